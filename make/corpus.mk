@@ -1,0 +1,1 @@
+# Suites that read real packages.

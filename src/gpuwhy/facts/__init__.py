@@ -1,0 +1,1 @@
+"""Small values and vendor tables, each with its source."""

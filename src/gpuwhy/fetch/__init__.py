@@ -1,0 +1,1 @@
+"""Indexes, registries and credentials: the only network code."""

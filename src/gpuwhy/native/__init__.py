@@ -1,0 +1,1 @@
+"""ctypes bindings to the driver's own libraries."""

@@ -1,0 +1,37 @@
+"""Findings as text, the same in every command."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from gpuwhy.model.finding import Finding
+    from gpuwhy.report.screen import Screen
+
+
+def render_findings(screen: Screen, findings: Iterable[Finding]) -> None:
+    for finding in findings:
+        screen.gap()
+        style = "dim" if finding.waived else finding.severity
+        label = (f"{finding.severity}[{finding.code}]", style)
+        screen.paragraph(label, ": ", finding.message, hang=2)
+        _render_rows(screen, finding)
+
+
+def _render_rows(screen: Screen, finding: Finding) -> None:
+    rows: list[tuple[str, str, str | None]] = [(*row, None) for row in finding.details.items()]
+    if finding.shows:
+        number = f" ({finding.cuda_error})" if finding.cuda_error else ""
+        rows.append(("shows", f'"{finding.shows}"{number}', None))
+    if finding.waived:
+        rows.append(("waived", finding.waived, None))
+    else:
+        rows += [
+            ("or" if n else "fix", fix.text, fix.command) for n, fix in enumerate(finding.fixes)
+        ]
+    width = max([5, *(len(name) for name, _, _ in rows)]) + 2
+    for name, text, command in rows:
+        screen.paragraph("  ", (name.ljust(width), "dim"), text)
+        for line in command.split("\n") if command else ():
+            screen.line(" " * (width + 4), (line, "command"))

@@ -1,0 +1,1 @@
+"""A Software from a file, environment, package or image."""
