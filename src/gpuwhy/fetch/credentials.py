@@ -1,0 +1,109 @@
+"""Passwords, and the addresses that may be given them."""
+
+from __future__ import annotations
+
+import base64
+import netrc
+import os
+import re
+import subprocess
+from itertools import takewhile
+from urllib.parse import unquote, urlsplit
+
+Origin = tuple[str, str, int]
+Login = tuple[str, str | None]
+
+_PORTS = {"http": 80, "https": 443}
+# Greedy, as a password may hold a bare @.
+_USERINFO = re.compile(r"(?<=://)[^/\s]*@")
+_QUERY = re.compile(r"(://[^\s?]*)\?\S*")
+
+
+def origin_of(url: str) -> Origin:
+    """ValueError if the host or port is malformed."""
+    parts = urlsplit(url)
+    return parts.scheme, parts.hostname or "", parts.port or _PORTS.get(parts.scheme, 0)
+
+
+def split_login(url: str) -> tuple[str, Login | None]:
+    """The address without its `user:password@`, and what that said."""
+    parts = urlsplit(url)
+    if parts.username is None:
+        return url, None
+    password = None if parts.password is None else unquote(parts.password)
+    bare = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+    return bare, (unquote(parts.username), password)
+
+
+def public(text: str) -> str:
+    """Text that is safe to print: its addresses lose their logins and their signed queries."""
+    # A bare slash in a password makes the rest look like a port and a path.
+    text = re.sub(r"(?<=://)[^/\s:@\[]*:(?!\d+(?:[/\s]|$))[^\s@]*@", "@", text)
+    return _QUERY.sub(r"\1", _USERINFO.sub("", text))
+
+
+def basic(user: str, password: str | None) -> str:
+    """The value of an Authorization header."""
+    return "Basic " + base64.b64encode(f"{user}:{password or ''}".encode()).decode()
+
+
+class Credentials:
+    """A login goes only to the scheme, host and port that it was given for."""
+
+    def __init__(self, *, keyring: bool = False) -> None:
+        self._keyring = keyring
+        self._logins: dict[str, Login] = {}
+        self._netrc = _read_netrc()
+
+    def add(self, url: str, login: Login | None = None) -> str:
+        """Remembers the login for an address, or the one in it. Returns the bare address."""
+        bare, inline = split_login(url)
+        found = login or inline
+        if found and (found[1] is not None or bare not in self._logins):
+            self._logins[bare] = found
+        return bare
+
+    def header_for(self, url: str) -> str | None:
+        origin = origin_of(url)
+        # Files often lie beside their index, not under it, so the nearest path on the host wins.
+        near = [known for known in list(self._logins) if origin_of(known) == origin]
+        stored = self._netrc.get(origin[1])
+        if not near:
+            return basic(*stored) if stored else None
+        best = max(near, key=lambda known: _shared_parts(known, url))
+        user, password = self._logins[best]
+        if password is None and stored and stored[0] == user:
+            password = stored[1]
+        if password is None and self._keyring:
+            password = _ask_keyring(best, user) or _ask_keyring(urlsplit(best).netloc, user) or ""
+            self._logins[best] = user, password
+        return basic(user, password)
+
+
+def _shared_parts(known: str, url: str) -> int:
+    pairs = zip(known.split("/")[3:], url.split("/")[3:], strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
+
+
+def _read_netrc() -> dict[str, Login]:
+    named = os.environ.get("NETRC")
+    for path in [named] if named else ["~/.netrc", "~/_netrc"]:
+        try:
+            hosts = netrc.netrc(os.path.expanduser(path)).hosts
+        except (OSError, ValueError, netrc.NetrcParseError):
+            continue  # as pip does; a server that needed it then says so
+        return {host.lower(): (row[0] or row[1] or "", row[2]) for host, row in hosts.items()}
+    return {}
+
+
+def _ask_keyring(service: str, user: str) -> str | None:
+    try:
+        done = subprocess.run(
+            ["keyring", "get", service, user],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=60,
+        )
+    except (OSError, ValueError, subprocess.TimeoutExpired):
+        return None
+    return done.stdout.decode(errors="replace").rstrip("\r\n") if done.returncode == 0 else None
