@@ -35,12 +35,12 @@ def gather_machines(
     options = read_options(driver, platform, env)
     found = describe(names, options, target_platform)
     for source in sources:
-        given = [source] if isinstance(source, Machine) else _read(source)
+        given = [source] if isinstance(source, Machine) else _read(source, len(sources) > 1)
         found += (amend(machine, options, target_platform) for machine in given)
     return tuple(found)
 
 
-def _read(source: str | os.PathLike[str]) -> list[Machine]:
+def _read(source: str | os.PathLike[str], among_others: bool) -> list[Machine]:
     from gpuwhy.fleet.files import read_machines
 
-    return read_machines(os.fspath(source))
+    return read_machines(os.fspath(source), among_others=among_others)

@@ -7,8 +7,11 @@ from collections.abc import Iterable, Mapping
 
 from gpuwhy.facts import drivers
 from gpuwhy.facts.capability import Capability
+from gpuwhy.facts.gpu_names import ARM_ONLY_CAPABILITIES
 from gpuwhy.facts.platforms import LINUX_AARCH64, LINUX_X86_64, parse_platform
+from gpuwhy.facts.visible_devices import parse_visible
 from gpuwhy.machine.names import read_name, read_typed
+from gpuwhy.machine.visible import mark_visible
 from gpuwhy.model.errors import UsageError
 from gpuwhy.model.machine import Driver, Gpu, Machine
 from gpuwhy.record import EMPTY, Record
@@ -86,7 +89,7 @@ def describe(names: Iterable[str], options: Options, target_platform: str | None
             origin="description",
             platform=platform,
             driver=driver_of(options.driver, gpus, "description"),
-            gpus=tuple(gpus),
+            gpus=_marked_alone(gpus, options.env),
             env=options.env,
             notes=tuple(notes),
         )
@@ -106,31 +109,55 @@ def _platform(stated: str | None, arm_only: bool, target: str | None) -> tuple[s
 
 def amend(machine: Machine, options: Options, target_platform: str | None) -> Machine:
     """A probed, saved or pasted machine with the user's options in place of what it said."""
-    if options.platform and options.platform != machine.platform:
-        machine = _hardware(machine)._replace(platform=options.platform, driver=machine.driver)
-    if options.driver:
-        machine = _hardware(machine)._replace(
-            platform=machine.platform,
-            glibc=machine.glibc,
-            driver=driver_of(options.driver, machine.gpus, "description"),
+    moved = options.platform and machine.platform not in (None, options.platform)
+    if options.driver or moved:
+        machine = on_sound_host(machine, options.driver or machine.driver.version)
+    if options.platform and machine.platform != options.platform:
+        machine = machine._replace(
+            platform=options.platform, glibc=None if moved else machine.glibc
         )
     if options.env:
         machine = machine._replace(env={**machine.env, **options.env})
+    if options.env.keys() & {"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"}:
+        machine = machine._replace(gpus=_marked(machine.gpus, machine.env))
     if machine.platform is None and machine.gpus:
-        readings = (read_name(gpu.name) for gpu in machine.gpus if gpu.name)
-        arm_only = any(reading and reading.arm_only for reading in readings)
-        platform, assumed = _platform(None, arm_only, target_platform)
+        platform, assumed = _platform(None, any(map(_is_arm_only, machine.gpus)), target_platform)
         machine = machine._replace(platform=platform, notes=(*machine.notes, assumed))
     return machine
 
 
-def _hardware(machine: Machine) -> Machine:
-    """What still holds under another driver or system: the faults of the installed one do not."""
-    kept = Machine(
-        origin="description",
-        host=machine.host,
-        gpus=machine.gpus,
-        env=machine.env,
-        notes=machine.notes,
+def on_sound_host(machine: Machine, driver: str | None) -> Machine:
+    """The same GPUs under a fresh install of this driver: the present one's faults are gone."""
+    gpus = tuple(gpu._replace(fabric=None, visible=None) for gpu in machine.gpus) or tuple(
+        Gpu(name=card.name, compute_capability=card.compute_capability, chip=card.chip)
+        for card in machine.bus
     )
-    return kept if machine.gpus else machine
+    if not gpus:
+        return machine
+    return Machine(
+        origin="labels" if machine.origin == "labels" else "description",
+        host=machine.host,
+        platform=machine.platform,
+        glibc=machine.glibc,
+        driver=driver_of(driver, gpus, "description"),
+        gpus=_marked(gpus, machine.env),
+        env=machine.env,
+        notes=machine.notes if machine.origin != "probe" else (),
+        labels=machine.labels,
+    )
+
+
+def _marked(gpus: tuple[Gpu, ...], env: Mapping[str, str]) -> tuple[Gpu, ...]:
+    return mark_visible(gpus, env) if "CUDA_VISIBLE_DEVICES" in env else gpus
+
+
+def _marked_alone(gpus: Iterable[Gpu], env: Mapping[str, str]) -> tuple[Gpu, ...]:
+    """A description does not say how many GPUs there are, so any index may be right."""
+    value = env.get("CUDA_VISIBLE_DEVICES")
+    hidden = value is not None and not parse_visible(value)
+    return tuple(gpu._replace(visible=False) if hidden else gpu for gpu in gpus)
+
+
+def _is_arm_only(gpu: Gpu) -> bool:
+    reading = read_name(gpu.name) if gpu.name else None
+    return gpu.compute_capability in ARM_ONLY_CAPABILITIES or bool(reading and reading.arm_only)

@@ -1,0 +1,1 @@
+"""Many machines: saved files, Slurm, pdsh and Kubernetes."""

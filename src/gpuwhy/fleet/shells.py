@@ -1,0 +1,97 @@
+"""The output of parallel shells (pdsh, dshbak, clush, `srun --label`), sorted by node."""
+
+from __future__ import annotations
+
+import re
+from itertools import islice
+
+from gpuwhy.facts.node_ranges import MOST_NODES, unfold
+from gpuwhy.model.errors import FormatError
+from gpuwhy.record import Record
+
+_NODES = r"[A-Za-z0-9\[][\w.,\[\]-]*"
+_COUNT = r"(?: \(\d+\))?"
+_PREFIXED = re.compile(rf"[ >]{{0,12}}({_NODES}){_COUNT}:(?: (.*))?")
+_COMPLAINT = re.compile(rf"[ >]{{0,12}}(?:pdsh@\S+|clush): ({_NODES}){_COUNT}: (.*)")
+_BANNER = re.compile(rf"^-{{15,16}}\n({_NODES}){_COUNT}\n-{{15,16}}$", re.M)
+_ANSWER = re.compile(r'\{"schema"|\{$|GPU \d+: .*\(UUID|\| NVIDIA-SMI |=+NVSMI LOG')
+_CSV_ANSWER = re.compile(r"(?:\d+, )?(?:NVIDIA|Tesla|GeForce|Quadro) ")
+# Words that lead a line in prose and in tools' own output. A node's name nearly always has a digit.
+_NOT_NODES = re.compile(r"srun|clush|bash|sh|error|warning|note|name|model|gpu|output|stdout", re.I)
+
+
+class Heard(Record):
+    """What some nodes, all alike, printed, and what the shell said of them."""
+
+    nodes: tuple[str, ...]
+    output: str
+    complaint: str | None = None
+
+
+def split_by_node(text: str) -> list[Heard] | None:
+    """None unless the text is a parallel shell's."""
+    if not _is_shell_output(text):
+        return None
+    blocks = _BANNER.split(text)
+    outputs: dict[str, list[str]] = {}
+    complaints: dict[str, str] = {}
+    for block_nodes, block in zip([None, *blocks[1::2]], blocks[::2], strict=True):
+        for line in block.split("\n"):
+            if complaint := _COMPLAINT.fullmatch(line):
+                complaints.update(dict.fromkeys(_unfold(complaint[1]), complaint[2]))
+            elif block_nodes:
+                outputs.setdefault(block_nodes, []).append(line)
+            elif prefixed := _prefixed(line):
+                outputs.setdefault(prefixed[0], []).append(prefixed[1])
+            if len(complaints) > MOST_NODES:
+                raise FormatError(f"it names more than {MOST_NODES} nodes")
+    return _combine(outputs, complaints)
+
+
+def _combine(outputs: dict[str, list[str]], complaints: dict[str, str]) -> list[Heard]:
+    # With `clush -bL` one node's lines come under several ranges.
+    parts: dict[str, list[str]] = {node: [] for node in complaints}
+    count = 0
+    for nodes in outputs:
+        for node in _unfold(nodes):
+            parts.setdefault(node, []).append(nodes)
+            count += 1
+        if count > MOST_NODES:
+            raise FormatError(f"it names more than {MOST_NODES} nodes")
+    alike: dict[tuple[tuple[str, ...], str | None], list[str]] = {}
+    for node, keys in parts.items():
+        alike.setdefault((tuple(keys), complaints.get(node)), []).append(node)
+    return [
+        Heard(
+            nodes=tuple(nodes),
+            output="\n".join(line for key in keys for line in outputs[key]),
+            complaint=complaint,
+        )
+        for (keys, complaint), nodes in alike.items()
+    ]
+
+
+def _is_shell_output(text: str) -> bool:
+    if text.lstrip()[:1] == "{" and "\n-----" not in text:
+        return False
+    if any(re.search(r"[0-9]", banner[1]) for banner in islice(_BANNER.finditer(text), 20)):
+        return True
+    for line in text.split("\n", 2000)[:2000]:
+        node, answer = _prefixed(line) or ("", "")
+        if _COMPLAINT.fullmatch(line) or _ANSWER.match(answer):
+            return True
+        if _CSV_ANSWER.match(answer) and re.fullmatch(r"[a-z].*[0-9].*", node):
+            return True
+    return False
+
+
+def _prefixed(line: str) -> tuple[str, str] | None:
+    match = _PREFIXED.fullmatch(line)
+    return (match[1], match[2] or "") if match and not _NOT_NODES.fullmatch(match[1]) else None
+
+
+def _unfold(nodes: str) -> list[str]:
+    try:
+        return unfold(nodes)
+    except ValueError as error:
+        raise FormatError(str(error)) from None
