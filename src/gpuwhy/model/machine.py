@@ -13,6 +13,7 @@ class Driver(Record):
     version: str | None = None  # the kernel module's; a bare branch means its newest release
     cuda: str | None = None  # the newest CUDA version that it supports
     source: str | None = None  # who said so
+    module: str | None = None  # open or proprietary
 
 
 class Libcuda(Record):
@@ -20,7 +21,17 @@ class Libcuda(Record):
 
     path: str | None = None
     version: str | None = None
-    kind: str | None = None  # real, stub, compat or missing
+    kind: str | None = None  # real, stub, compat, broken or missing
+    found_by: str | None = None  # LD_PRELOAD, LD_LIBRARY_PATH, ld.so.cache or default
+    cuda: str | None = None  # what a forward-compatibility library says that it brings
+    branches: tuple[int, ...] = ()  # the kernel modules that it says it works over
+    alternative: str | None = None  # the driver's own library, where that does not win
+
+
+class MigInstance(Record):
+    uuid: str | None = None
+    memory_bytes: int | None = None
+    sm_count: int | None = None
 
 
 class Gpu(Record):
@@ -34,6 +45,53 @@ class Gpu(Record):
     pci_id: str | None = None  # vendor:device, as lspci prints it
     unified_memory: bool | None = None
     visible: bool | None = None  # False when CUDA_VISIBLE_DEVICES hides it
+    chip_id: str | None = None  # architecture:implementation, in hex, as the driver gave them
+    source: str | None = None  # ioctl, procfs, sysfs, device-tree, nvml or libcuda
+    virtualisation: str | None = None  # none, passthrough, vgpu or vgpu-host
+    fabric: str | None = None  # of NVSwitch: none, waiting or ready
+    mig: bool | None = None
+    mig_instances: tuple[MigInstance, ...] | None = None
+
+
+class Card(Record):
+    """An NVIDIA GPU on the PCI bus, whether or not this process can use it."""
+
+    pci_address: str | None = None
+    pci_id: str | None = None
+    name: str | None = None
+    chip: str | None = None
+    compute_capability: str | None = None
+    kernel_driver: str | None = None  # nvidia, nouveau, vfio-pci; "none" if unbound
+    node: str | None = None
+    # ready, asleep, no-node, denied (by file mode), blocked (by a cgroup), excluded, failed
+    # or hung. None if the driver was not asked about it.
+    state: str | None = None
+    problem: str | None = None
+
+
+class System(Record):
+    """What a live probe saw around the GPUs."""
+
+    kernel: str | None = None
+    kind: str | None = None  # linux, wsl2, gvisor, jetson, nixos, windows or macos
+    container: bool | None = None
+    handover: str | None = None  # to a container: hook, cdi, wsl, mounts, devices or none
+    jetson_linux: str | None = None
+    control: str | None = None  # /dev/nvidiactl, as a Card's state
+    uvm: str | None = None  # /dev/nvidia-uvm, likewise
+    # The rest is looked up only when something is amiss.
+    self_loading: bool | None = None  # CUDA can load the modules and make the nodes at first use
+    module_installed: bool | None = None  # for the running kernel
+    secure_boot: bool | None = None
+    nvml: bool | None = None  # whether the loader finds it
+
+
+class Attempt(Record):
+    """One source that the probe tried."""
+
+    source: str
+    answered: bool
+    detail: str | None = None
 
 
 class Machine(Result):
@@ -48,3 +106,7 @@ class Machine(Result):
     gpus: tuple[Gpu, ...] = ()
     env: Mapping[str, str] = EMPTY  # the variables that change what CUDA does
     notes: tuple[str, ...] = ()  # what was assumed, such as the reading of a name
+    labels: Mapping[str, str] = EMPTY  # what its scheduler selects it by
+    bus: tuple[Card, ...] = ()
+    system: System = System()
+    sources: tuple[Attempt, ...] = ()
