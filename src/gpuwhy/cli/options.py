@@ -6,11 +6,11 @@ from gpuwhy.model.errors import UsageError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from argparse import ArgumentParser, Namespace
+    from argparse import ArgumentParser, Namespace, _ActionsContainer
     from typing import Any
 
 
-def add_json_option(parser: ArgumentParser) -> None:
+def add_json_option(parser: _ActionsContainer) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
@@ -55,4 +55,33 @@ def machine_options(args: Namespace) -> dict[str, Any]:
         "platform": args.platform,
         "env": env,
         "machines": args.machine,
+    }
+
+
+def add_software_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("packages by name").add_argument
+    add(
+        "-r",
+        "--requirement",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a requirements file, uv.lock or pylock.toml; repeatable",
+    )
+    add("--extra", action="append", default=[], metavar="NAME", help="a lock file's extra or group")
+    add("--index-url", metavar="URL", help="instead of the index in your pip or uv settings")
+    add("--python-version", metavar="X.Y", help="choose wheels for this Python")
+    parser.add_argument(
+        "--no-cache", action="store_true", help="neither read nor keep cached scans"
+    )
+
+
+def software_options(args: Namespace) -> dict[str, Any]:
+    """The keyword arguments that the API takes for those options."""
+    return {
+        "requirements": args.requirement,
+        "extras": args.extra,
+        "index_url": args.index_url,
+        "python_version": args.python_version,
+        "cache": not args.no_cache,
     }

@@ -57,3 +57,34 @@ def can_drive(branch: int, capability: Capability) -> bool:
     """False only where the tables say so."""
     row = architecture_of(capability)
     return row is None or (row.first_branch or 0) <= branch <= (row.last_branch or branch)
+
+
+# The capabilities of a coverage matrix, each with the products that people know it by.
+PRODUCTS = {
+    "5.0": "GTX 750, M10",
+    "5.2": "GTX 900, M40",
+    "6.0": "P100",
+    "6.1": "GTX 10, P40",
+    "7.0": "V100",
+    "7.2": "Jetson Xavier",
+    "7.5": "T4, RTX 20, GTX 16",
+    "8.0": "A100, A30",
+    "8.6": "RTX 30, A10, A40",
+    "8.7": "Jetson Orin",
+    "8.9": "RTX 40, L4, L40",
+    "9.0": "H100, H200, GH200",
+    "10.0": "B200, GB200",
+    "10.3": "B300, GB300",
+    "10.7": "Vera Rubin",
+    "11.0": "Jetson Thor",
+    "12.0": "RTX 50, RTX PRO",
+    "12.1": "GB10 (DGX Spark)",
+}
+ARM_ONLY = ("7.2", "8.7", "11.0", "12.1")
+# The Jetson Linux releases (keys of drivers.JETSON) of each Jetson GPU, by capability.
+JETSON_RELEASES = {
+    53: ((32,),),
+    62: ((32,),),
+    72: ((32,), (35,)),
+    87: ((35,), (36,), (36, 4), (39,)),
+}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import json
+import re
 
 from gpuwhy.model.errors import FormatError
 
@@ -39,10 +40,17 @@ def decode_text(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def parse_json(text: str) -> object:
+def parse_json(text: str, start: int | None = None) -> object:
+    """All of the text; or the one value at `start`, whatever follows it."""
     try:
-        return json.loads(text)
+        return json.loads(text) if start is None else json.JSONDecoder().raw_decode(text, start)[0]
     except json.JSONDecodeError as error:
         raise FormatError(f"bad JSON at line {error.lineno}: {error.msg}") from None
     except (RecursionError, ValueError):
         raise FormatError("bad JSON: nested too deeply, or a number is too long") from None
+
+
+def json_in(text: str) -> object:
+    """The JSON object that starts a line of this text, perhaps amid prose or Markdown."""
+    start = re.search(r'^[ \t]*(?=\{\s*")', text, re.MULTILINE)
+    return parse_json(text, start.end() if start else None)

@@ -35,3 +35,10 @@ def _render_rows(screen: Screen, finding: Finding) -> None:
         screen.paragraph("  ", (name.ljust(width), "dim"), text)
         for line in command.split("\n") if command else ():
             screen.line(" " * (width + 4), (line, "command"))
+
+
+def render_notes(screen: Screen, notes: Iterable[str]) -> None:
+    """What was assumed or left out, quietly, at the end."""
+    screen.gap()
+    for note in notes:
+        screen.paragraph(("note: ", "dim"), (note, "dim"))

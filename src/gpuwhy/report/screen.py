@@ -46,7 +46,7 @@ class Screen:
         self._lines: list[str] = []
 
     def __str__(self) -> str:
-        return "".join(line + "\n" for line in self._lines)
+        return "\n".join(self._lines).rstrip("\n") + "\n" if self._lines else ""
 
     def line(self, *spans: Span) -> None:
         """One line, never wrapped: right for a command that will be copied."""

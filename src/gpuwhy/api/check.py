@@ -1,0 +1,130 @@
+"""`check`: will it run, and if not, why?"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from gpuwhy.api.machines import MachineSource, gather_machines
+from gpuwhy.api.software import Gatherer, Target, as_list
+from gpuwhy.facts.platforms import system_of
+from gpuwhy.judge.check import judge_machine
+from gpuwhy.judge.units import units_of
+from gpuwhy.model.check import CheckResult, GpuResult
+from gpuwhy.model.errors import UsageError
+from gpuwhy.model.finding import worst
+from gpuwhy.model.machine import Machine
+from gpuwhy.model.progress import Progress, no_progress
+from gpuwhy.software.local import Found
+
+
+def check(
+    *targets: Target,
+    gpus: str | Iterable[str] = (),
+    driver: str | None = None,
+    platform: str | None = None,
+    env: Mapping[str, str] | None = None,
+    machines: MachineSource | Iterable[MachineSource] = (),
+    ignore: str | Iterable[str] = (),
+    requirements: Target | Iterable[Target] = (),
+    python_version: str | None = None,
+    index_url: str | None = None,
+    extras: str | Iterable[str] = (),
+    cache: bool = True,
+    progress: Progress = no_progress,
+) -> CheckResult:
+    """Judges whatever `scan` reads against this machine, or against others.
+
+    `gpus`, `driver`, `platform` and `env` describe a machine; `machines` are saved probes, pasted
+    reports or what `probe` returned. Findings with a code in `ignore` are listed but not counted.
+    Raises GpuwhyError for bad options, and when the only target cannot be read.
+    """
+    codes, names = _known_codes(as_list(ignore)), as_list(gpus)
+    if not targets and not requirements:
+        raise UsageError("name something to check: a file, a folder, a requirement or a URL")
+
+    def described(own_platform: str | None) -> tuple[Machine, ...]:
+        if not names:
+            return ()
+        return gather_machines(
+            gpus=names, driver=driver, platform=platform, env=env, target_platform=own_platform
+        )
+
+    given: tuple[Machine, ...] = ()
+    if machines or not names:
+        given = gather_machines(driver=driver, platform=platform, env=env, machines=machines)
+    platforms = (
+        [platform]
+        if platform
+        else [*dict.fromkeys(m.platform for m in (*described(None), *given) if m.gpus)]
+    )
+    with Gatherer(
+        platforms=platforms or [None],
+        index_url=index_url,
+        python_version=python_version,
+        extras=extras,
+        cache=cache,
+        progress=progress,
+    ) as gatherer:
+        found = gatherer.gather(targets, requirements)
+        by_platform: dict[str | None, list[Found]] = {}
+        for each in found:
+            by_platform.setdefault(None if platform else _own_platform(each), []).append(each)
+        pairs = [
+            (machine, some)
+            for own, some in _merged(by_platform).items()
+            for machine in described(own)
+        ]
+        pairs += [(machine, found) for machine in given]
+        results = [result for machine, some in pairs for result in _judge(machine, some, codes)]
+        if any(file.failing_modules for result in results for file in result.files):
+            from gpuwhy.api.failing_kernels import with_failing_kernels
+
+            results = with_failing_kernels(results, found, gatherer.cache)
+    notes = [note for machine, _ in pairs for note in machine.notes]
+    notes += [*gatherer.notes, *(note for each in found for note in each.software.notes)]
+    return CheckResult(
+        verdict=worst(result.verdict for result in results),
+        results=tuple(results),
+        sources=tuple(each.software.name for each in found),
+        errors=tuple(error for each in found for error in each.software.errors),
+        notes=tuple(dict.fromkeys(notes)),
+    )
+
+
+def _judge(machine: Machine, found: list[Found], ignore: list[str]) -> list[GpuResult]:
+    softwares = [each.software for each in found if each.platform in (None, machine.platform)]
+    return judge_machine(machine, softwares, ignore=ignore) if softwares or not found else []
+
+
+def _own_platform(found: Found) -> str | None:
+    """The one platform that this software is for, if CUDA exists there."""
+    units = units_of(found.software)
+    stated = {each for unit in units if unit.files for each in unit.platforms}
+    stated = stated or {each for unit in units for each in unit.platforms}
+    own = stated.pop() if len(stated) == 1 else None
+    return own if own and system_of(own) != "macos" else None
+
+
+def _merged(by_platform: dict[str | None, list[Found]]) -> dict[str | None, list[Found]]:
+    """Software for any platform joins the first that has one, and makes no second machine."""
+    own = next((platform for platform in by_platform if platform), None)
+    if own and None in by_platform:
+        by_platform[own] += by_platform.pop(None)
+    return by_platform or {None: []}
+
+
+def _known_codes(codes: list[str]) -> list[str]:
+    if not codes:
+        return codes
+    import difflib
+
+    from gpuwhy.facts.codes import all_codes
+
+    known = all_codes()
+    for code in codes:
+        if code not in known:
+            near = difflib.get_close_matches(code, known, n=1)
+            raise UsageError(
+                f"no finding has the code {code!r}" + (f"; did you mean {near[0]}?" if near else "")
+            )
+    return codes

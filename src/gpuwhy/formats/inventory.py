@@ -1,0 +1,152 @@
+"""Collects a file's modules into the counts and groups of a CodeFile."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import NamedTuple
+
+from gpuwhy.facts.capability import by_target
+from gpuwhy.facts.drivers import Version, dotted
+from gpuwhy.facts.limits import MIB, MODULES_IN_FILE
+from gpuwhy.formats import modules
+from gpuwhy.formats.fatbin import CUBIN, KINDS, PTX, Shape
+from gpuwhy.formats.source import Bytes
+from gpuwhy.model.errors import FormatError
+from gpuwhy.model.software import EMBEDDED, OUTSIDE, CodeFile, Counts, Image, Modules
+
+_TOOLKIT_SAMPLES = 8
+_LOOK_BACK = 6 * MIB
+
+
+class Seen(NamedTuple):
+    """What is kept of a module once its bytes have passed."""
+
+    offset: int
+    end: int
+    shapes: tuple[Shape, ...]
+    stored: tuple[int, ...]
+    bare: bool
+    stub: bool
+    toolkit: Version | None
+    damage: str | None
+
+
+class Inventory:
+    def __init__(self) -> None:
+        self.damage: str | None = None  # the first that was met
+        self._groups: dict[tuple[str, tuple[Shape, ...], bool], list[int]] = {}
+        self._stored: Counter[Shape] = Counter()
+        self._toolkits: Counter[Version] = Counter()
+        self._shapes: dict[tuple[Shape, ...], tuple[Shape, ...]] = {}
+        self._samples = _TOOLKIT_SAMPLES
+        self._room = MODULES_IN_FILE
+
+    def look(self, data: Bytes, module: modules.Module, *, inside: bool) -> Seen:
+        """`inside` also opens an image, where that tells a stub or the toolkit."""
+        self._room -= 1
+        if self._room < 0:
+            raise FormatError(f"it has more than the limit of {MODULES_IN_FILE:,} modules")
+        stub, toolkit, damage = False, None, None
+        if inside:
+            try:
+                stub = modules.is_stub(data, module)
+            except FormatError as error:
+                damage = f"{error}, in the fatbin at byte {module.offset:,}"
+            toolkit = self._sample_toolkit(data, module)
+        shapes = tuple(entry.shape for entry in module.entries)
+        shapes = self._shapes.setdefault(shapes, shapes)
+        stored = tuple(entry.stored for entry in module.entries)
+        return Seen(module.offset, module.end, shapes, stored, module.bare, stub, toolkit, damage)
+
+    def _sample_toolkit(self, data: Bytes, module: modules.Module) -> Version | None:
+        # With one sample in hand, a module too large for a stream to look back on is passed over.
+        affordable = module.end - module.offset < _LOOK_BACK
+        first = self._samples == _TOOLKIT_SAMPLES
+        has_cubin = any(entry.shape.kind == CUBIN for entry in module.entries)
+        new = (13,) if modules.from_toolkit_13(module) else None
+        if not (has_cubin and self._samples and (affordable or (first and not new))):
+            return new
+        self._samples -= 1
+        return modules.toolkit_of(data, module) or new
+
+    def add(self, seen: Seen, place: str, base: int = 0) -> None:
+        # Byte arrays are put there on purpose, and may come from another toolkit than the file.
+        registered = place not in (OUTSIDE, EMBEDDED)
+        key = place, seen.shapes, seen.stub and registered
+        self._groups.setdefault(key, []).append(base + seen.offset)
+        for shape, stored in zip(seen.shapes, seen.stored, strict=True):
+            self._stored[shape] += stored
+        if registered:
+            self.note(seen.damage)
+            if seen.toolkit:
+                self._toolkits[seen.toolkit] += 1
+
+    def note(self, damage: str | None) -> None:
+        self.damage = self.damage or damage
+
+    def code_file(
+        self, path: str, form: str, *, size: int, platform: str | None, runtime: int | None
+    ) -> CodeFile | None:
+        """`runtime` is the major version of the CUDA runtime that the file links, if it says."""
+        groups = tuple(
+            Modules(
+                place=place,
+                images=tuple(_image(shape) for shape in shapes if shape.kind in KINDS),
+                offsets=tuple(offsets),
+                stub=stub,
+                unknown_images=sum(shape.kind not in KINDS for shape in shapes),
+            )
+            for (place, shapes, stub), offsets in self._groups.items()
+            if shapes
+        )
+        if not groups:
+            return None
+        stored: Counter[str] = Counter()
+        for shape, count in self._stored.items():
+            if shape.kind in KINDS:
+                stored[shape.target] += count
+        counts = _counts([group for group in groups if group.place != EMBEDDED])
+        return CodeFile(
+            path=path,
+            sass=counts.sass,
+            ptx=counts.ptx,
+            lto=counts.lto,
+            outside_sections=_counts([group for group in groups if group.place == OUTSIDE]),
+            embedded_cubins=_counts([group for group in groups if group.place == EMBEDDED]).sass,
+            stored_bytes={target: stored[target] for target in sorted(stored, key=by_target)},
+            format=form,
+            platform=platform,
+            size=size,
+            toolkit=self._toolkit(runtime),
+            modules=groups,
+        )
+
+    def _toolkit(self, runtime: int | None) -> str | None:
+        majors: Counter[int] = Counter()
+        for toolkit, count in self._toolkits.items():
+            majors[toolkit[0]] += count
+        major = runtime or max(majors, key=lambda each: (majors[each], each), default=None)
+        if major is None:
+            return None
+        return dotted(max((each for each in self._toolkits if each[0] == major), default=(major,)))
+
+
+def _image(shape: Shape) -> Image:
+    isa = dotted(shape.version) if shape.kind == PTX else None
+    return Image(target=shape.target, isa=isa, compression=shape.compression, concat=shape.concat)
+
+
+def _counts(groups: list[Modules]) -> Counts:
+    total: Counter[str] = Counter()
+    for group in groups:
+        for image in group.images:
+            total[image.target] += len(group.offsets)
+    sass, ptx, lto = (
+        {
+            target: total[target]
+            for target in sorted(total, key=by_target)
+            if target.startswith(kind)
+        }
+        for kind in ("sm", "compute", "lto")
+    )
+    return Counts(sass=sass, ptx=ptx, lto=lto)

@@ -1,0 +1,71 @@
+"""Finds the modules in a range of bytes, in one forward pass that steps over their payloads."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from gpuwhy.facts.limits import MIB
+from gpuwhy.formats import fatbin
+from gpuwhy.formats.modules import Module, bare_cubin
+from gpuwhy.formats.source import CHUNK, Bytes, InMemory
+from gpuwhy.model.errors import FormatError
+
+_FIRST_BLOCK = 4096
+_ELF = b"\x7fELF\x02\x01\x01"
+_CUBIN = re.compile(re.escape(_ELF) + rb"[\x33\x41].{10}\xbe\x00", re.DOTALL)
+_CUBIN_HEADER = 64
+# A bare cubin states its size only in its last bytes. A stream keeps this much to look back on.
+_LARGEST_EMBEDDED = 6 * MIB
+
+
+def sweep(data: Bytes, start: int, end: int) -> Iterator[Module]:
+    """Code that handles fatbins holds the magic too, so a hit counts only if its images tile it."""
+    at = start
+    while (hit := _next_hit(data, at, end)) is not None:
+        at, is_fatbin = hit
+        try:
+            module, at = _fatbin(data, at, end) if is_fatbin else _cubin(data, at, end)
+        except fatbin.DamagedError as damage:
+            at = max(at + 1, damage.at)  # never back over headers that were sound
+            continue
+        if module:
+            yield module
+
+
+def _fatbin(data: Bytes, at: int, limit: int) -> tuple[Module, int]:
+    entries, end = fatbin.read_container(data, at, limit)
+    return Module(at, end, entries), end
+
+
+def _cubin(data: Bytes, at: int, limit: int) -> tuple[Module | None, int]:
+    header = data.peek(at, _CUBIN_HEADER)
+    segments_at, sections_at = (int.from_bytes(header[n : n + 8], "little") for n in (32, 40))
+    segments, sections = (int.from_bytes(header[n : n + 2], "little") for n in (56, 60))
+    size = max(segments_at + 56 * segments, sections_at + 64 * sections)
+    if not _CUBIN_HEADER < size <= min(_LARGEST_EMBEDDED, limit - at):
+        return None, at + 1
+    try:
+        found = bare_cubin(InMemory(data.peek(at, size)), 0, size)
+    except FormatError:
+        return None, at + size  # so that no byte is read twice
+    return Module(at, at + size, [found.entries[0]._replace(offset=at)], bare=True), at + size
+
+
+def _next_hit(data: Bytes, at: int, end: int) -> tuple[int, bool] | None:
+    if at + 16 <= end and data.peek(at, len(fatbin.MAGIC)) == fatbin.MAGIC:
+        return at, True  # modules usually touch
+    size = _FIRST_BLOCK
+    while at < end:
+        block = data.peek(at, min(size + _CUBIN_HEADER, end - at))
+        found = block.find(fatbin.MAGIC, 0, size + len(fatbin.MAGIC) - 1)
+        stop = size if found < 0 else found
+        other = block.find(_ELF, 0, stop + len(_ELF) - 1)
+        while other >= 0:
+            if _CUBIN.match(block, other):
+                return at + other, False
+            other = block.find(_ELF, other + 1, stop + len(_ELF) - 1)
+        if found >= 0:
+            return at + found, True
+        at, size = at + size, min(size * 4, CHUNK // 4)
+    return None

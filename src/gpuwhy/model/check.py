@@ -1,0 +1,55 @@
+"""What `check` answers."""
+
+from __future__ import annotations
+
+from gpuwhy.model.finding import Finding
+from gpuwhy.model.machine import Gpu
+from gpuwhy.model.software import Problem
+from gpuwhy.record import EMPTY, Record, Result
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+
+class FileResult(Record):
+    path: str
+    verdict: str
+    # The driver's own answers, for every module, whether or not it counts towards the verdict.
+    chosen: Mapping[str, int] = EMPTY  # modules that load, by the image that the driver chooses
+    errors: Mapping[str, int] = EMPTY  # the others, by their error
+    package: str | None = None
+    source: str = ""
+    # Only where the package is `partial`: the offsets of the modules to blame, and their kernels.
+    failing_modules: tuple[int, ...] = ()
+    failing_kernels: tuple[str, ...] = ()
+
+
+class PackageResult(Record):
+    name: str
+    version: str | None
+    verdict: str
+    source: str = ""
+
+
+class GpuResult(Record):
+    """The software on one kind of GPU of one machine. With no GPU, all of `gpu` is null."""
+
+    gpu: Gpu
+    driver: str | None
+    verdict: str
+    packages: tuple[PackageResult, ...] = ()
+    files: tuple[FileResult, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    gpu_count: int = 1
+    host: str | None = None
+    platform: str | None = None
+    oldest_driver: str | None = None  # that gives this verdict, where no driver was given
+
+
+class CheckResult(Result):
+    verdict: str
+    results: tuple[GpuResult, ...] = ()
+    sources: tuple[str, ...] = ()  # what was judged
+    errors: tuple[Problem, ...] = ()  # what could not be read
+    notes: tuple[str, ...] = ()  # what was assumed, or left out

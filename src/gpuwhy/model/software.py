@@ -1,0 +1,134 @@
+"""Software: its GPU code, its host binaries and its packages. A saved scan holds all of it."""
+
+from __future__ import annotations
+
+from gpuwhy.record import EMPTY, Record, Result
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+# Where a module lies.
+FATBIN = "fatbin"  # in the section that the CUDA runtime registers, or a file of its own
+RELOCATABLE = "relocatable"  # code from -rdc, before the device link
+OUTSIDE = "outside"  # a fatbin kept as a byte array
+EMBEDDED = "embedded"  # a bare cubin kept as a byte array
+LOOSE = "loose"  # a file that is one cubin or one PTX text
+
+
+class Image(Record):
+    """One build of a module."""
+
+    target: str  # sm_90a, compute_90, lto_90
+    isa: str | None = None  # of PTX
+    compression: str | None = None  # lz4, zstd or unknown
+    concat: bool = False  # packed together with others by --concat
+
+
+class Modules(Record):
+    """The modules of a file that hold the same images, and so get the same answer from a driver."""
+
+    place: str
+    images: tuple[Image, ...]  # in the file's order, which breaks ties
+    offsets: tuple[int, ...]  # one a module
+    stub: bool = False  # they hold no kernel
+    unknown_images: int = 0  # of a kind that gpuwhy does not know
+
+
+class Counts(Record):
+    """Images by target."""
+
+    sass: Mapping[str, int] = EMPTY
+    ptx: Mapping[str, int] = EMPTY
+    lto: Mapping[str, int] = EMPTY
+
+
+class Kernel(Record):
+    name: str  # demangled
+    symbol: str
+    targets: tuple[str, ...] = ()
+
+
+class CodeFile(Record):
+    """A file that holds GPU code."""
+
+    path: str
+    sass: Mapping[str, int] = EMPTY
+    ptx: Mapping[str, int] = EMPTY
+    lto: Mapping[str, int] = EMPTY
+    outside_sections: Counts = Counts()  # the part of those that lies in byte arrays
+    embedded_cubins: Mapping[str, int] = EMPTY  # bare cubins in data sections; not in `sass`
+    stored_bytes: Mapping[str, int] = EMPTY  # by target
+    source: str = ""  # the name of its Software
+    package: str | None = None
+    format: str = "elf"  # elf, pe, coff, archive, fatbin, cubin or ptx
+    platform: str | None = None
+    size: int = 0
+    toolkit: str | None = None  # "12.8", or "12" where only the major version shows
+    modules: tuple[Modules, ...] = ()
+    kernels: tuple[Kernel, ...] | None = None  # only when asked for
+
+
+class Binary(Record):
+    """A program or shared library of the host, with or without GPU code."""
+
+    path: str
+    package: str | None = None
+    format: str = "elf"  # elf, pe or mach-o
+    platform: str | None = None
+    role: str = "library"  # program, library or extension (of Python)
+    size: int = 0
+    soname: str | None = None
+    needed: tuple[str, ...] = ()
+    rpath: tuple[str, ...] = ()
+    runpath: tuple[str, ...] = ()
+
+
+class Package(Record):
+    name: str
+    version: str | None = None
+    format: str | None = None  # wheel, conda or deb
+    platforms: tuple[str, ...] = ()  # that it installs on; none means any
+    requires: tuple[str, ...] = ()
+
+
+class Problem(Record):
+    """Something that could not be read."""
+
+    path: str
+    cause: str
+    package: str | None = None
+
+
+class Source(Record):
+    """One thing that was scanned, without its GPU code."""
+
+    name: str
+    kind: str = "file"  # file, folder, archive, package, environment or image
+    packages: tuple[Package, ...] = ()
+    binaries: tuple[Binary, ...] = ()
+    errors: tuple[Problem, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+class Software(Source):
+    """What is judged. Its packages have distinct names; files without one count as one more."""
+
+    files: tuple[CodeFile, ...] = ()
+
+
+class Coverage(Record):
+    """What one package's GPU code gives on one compute capability, with the newest driver."""
+
+    source: str
+    package: str
+    compute_capability: str
+    verdict: str
+    oldest_driver: str | None = None  # that gives this verdict
+
+
+class ScanResult(Result):
+    files: tuple[CodeFile, ...] = ()
+    sources: tuple[Source, ...] = ()
+    matrix: tuple[Coverage, ...] | None = None  # only when asked for
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,132 @@
+"""`check` as text: the answer first, then its causes."""
+
+from __future__ import annotations
+
+from gpuwhy.model.check import CheckResult, GpuResult, PackageResult
+from gpuwhy.model.finding import VERDICTS, Finding
+from gpuwhy.report.findings import render_findings, render_notes
+from gpuwhy.report.screen import Screen
+
+
+def render(screen: Screen, check: CheckResult) -> None:
+    if len(check.results) == 1:
+        result = check.results[0]
+        screen.paragraph(
+            (result.verdict, result.verdict), "  ", f"{_subject(check, result)} {_where(result)}"
+        )
+        _render_packages(screen, result)
+        render_findings(screen, _findings(result))
+    elif check.results:
+        _render_several(screen, check)
+    if check.verdict == "no-gpu-code":
+        screen.gap()
+        screen.paragraph(
+            "Nothing in it targets an NVIDIA GPU. Code that is compiled at run time is not seen."
+        )
+    render_notes(screen, check.notes)
+
+
+def _render_several(screen: Screen, check: CheckResult) -> None:
+    first = check.results[0]
+    one_subject = all(_names(result) == _names(first) for result in check.results)
+    subject = _subject(check, first) if one_subject else f"{len(check.sources)} targets"
+    screen.paragraph((check.verdict, check.verdict), "  ", subject)
+    screen.gap()
+    screen.table(
+        [
+            ((each.verdict, each.verdict), _label(check, each, one_subject), _driver(each))
+            for each in check.results
+        ],
+        indent=2,
+    )
+    shown: set[Finding] = set()
+    for result in check.results:
+        findings = [
+            each for each in _findings(result) if each not in shown and each.code != "set-aside"
+        ]
+        shown.update(findings)
+        if findings:
+            screen.gap()
+            screen.paragraph((f"{_label(check, result, one_subject)}: {result.verdict}", "bold"))
+            render_findings(screen, findings)
+
+
+def _label(check: CheckResult, result: GpuResult, one_subject: bool) -> str:
+    gpu = _gpu(result) or "no GPU"
+    if result.host and len({each.host for each in check.results}) > 1:
+        gpu = f"{result.host}: {gpu}"
+    if len({each.platform for each in check.results}) > 1 and result.platform:
+        gpu += f", {result.platform}"
+    return gpu if one_subject else f"{_subject(check, result)} on {gpu}"
+
+
+def _judged(result: GpuResult) -> list[PackageResult]:
+    return [each for each in result.packages if each.verdict != "no-gpu-code"] or list(
+        result.packages
+    )
+
+
+def _names(result: GpuResult) -> list[str]:
+    return [_title(package) for package in result.packages]
+
+
+def _title(package: PackageResult) -> str:
+    return f"{package.name} {package.version}" if package.version else package.name
+
+
+def _subject(check: CheckResult, result: GpuResult) -> str:
+    if len(result.packages) == 1:
+        return _title(result.packages[0])
+    return check.sources[0] if len(check.sources) == 1 else f"{len(result.packages)} packages"
+
+
+def _gpu(result: GpuResult) -> str | None:
+    name, capability = result.gpu.name, result.gpu.compute_capability
+    count = f"{result.gpu_count} x " if result.gpu_count > 1 else ""
+    if name and capability:
+        return f"{count}{name} ({capability})"
+    return count + name if name else capability and f"{count}compute capability {capability}"
+
+
+def _driver(result: GpuResult) -> str:
+    if result.driver:
+        return f"driver {result.driver}"
+    if result.oldest_driver:
+        word = "driver " if result.oldest_driver[0].isdigit() else ""
+        return f"with {word}{result.oldest_driver} or newer"
+    return "any driver" if result.verdict == "fails" and result.gpu.compute_capability else ""
+
+
+def _where(result: GpuResult) -> str:
+    gpu = _gpu(result)
+    return (
+        "on " + ", ".join(filter(None, (gpu, _driver(result))))
+        if gpu
+        else "on a machine with no usable GPU"
+    )
+
+
+def _render_packages(screen: Screen, result: GpuResult) -> None:
+    packages = sorted(_judged(result), key=lambda each: VERDICTS.index(each.verdict))
+    if len(result.packages) < 2 or result.verdict == "no-gpu-code":
+        return
+    by_verdict: dict[str, list[str]] = {}
+    for package in packages:
+        by_verdict.setdefault(package.verdict, []).append(_title(package))
+    screen.gap()
+    screen.table(
+        [((verdict, verdict), ", ".join(names)) for verdict, names in by_verdict.items()], indent=2
+    )
+
+
+def _findings(result: GpuResult) -> list[Finding]:
+    """Among several packages, each finding names its own, and routine notes stay in the JSON."""
+    if len(_judged(result)) < 2:
+        return list(result.findings)
+    return [
+        each._replace(message=f"{each.package}: {each.message}")
+        if each.package and not each.message.startswith(each.package)
+        else each
+        for each in result.findings
+        if each.code != "set-aside"
+    ]

@@ -1,0 +1,145 @@
+"""`scan` as text: counts and bytes by file and target."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+
+from gpuwhy.facts.architectures import PRODUCTS
+from gpuwhy.facts.capability import by_target
+from gpuwhy.facts.drivers import parse_version
+from gpuwhy.model.software import CodeFile, Coverage, ScanResult, Source
+from gpuwhy.report.findings import render_notes
+from gpuwhy.report.screen import Screen, size_text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from gpuwhy.report.screen import Span
+
+# Past this, a file gets one line; past the next, only the largest are named.
+_TABLES = 4
+_LINES = 40
+
+
+def render(screen: Screen, scan: ScanResult) -> None:
+    files: dict[str, list[CodeFile]] = defaultdict(list)
+    for file in scan.files:
+        files[file.source].append(file)
+    empty = [source for source in scan.sources if not files[source.name] and not source.errors]
+    for source in scan.sources:
+        if files[source.name]:
+            screen.gap()
+            _render_source(screen, source, files[source.name])
+            _render_matrix(screen, [row for row in scan.matrix or () if row.source == source.name])
+    if empty:
+        screen.gap()
+        screen.paragraph(("no GPU code", "bold"), " in " + ", ".join(map(_title, empty)), hang=2)
+    render_notes(
+        screen, dict.fromkeys([*scan.notes, *(n for source in scan.sources for n in source.notes)])
+    )
+
+
+def _title(source: Source) -> str:
+    if source.kind != "package" or len(source.packages) != 1:
+        return source.name
+    package = source.packages[0]
+    platforms = f" ({', '.join(package.platforms)})" if package.platforms else ""
+    return f"{package.name} {package.version or ''}".rstrip() + platforms
+
+
+def _render_source(screen: Screen, source: Source, files: list[CodeFile]) -> None:
+    total = size_text(sum(map(_bytes, files)))
+    where = f" in {len(files):,} files" if len(files) > 1 else ""
+    screen.paragraph((_title(source), "bold"), ": ", f"{total} of GPU code{where}", hang=2)
+    if len(files) > 1:
+        screen.gap()
+        _render_targets(screen, files)
+    ordered = sorted(files, key=_bytes, reverse=True)
+    for file in ordered[:_LINES]:
+        if len(files) <= _TABLES:
+            screen.gap()
+            name = "" if source.kind == "file" else f"{file.path}: "
+            screen.paragraph((name, "bold"), _summary(file), hang=2)
+            _render_targets(screen, [file])
+        else:
+            if file is ordered[0]:
+                screen.gap()
+            screen.paragraph(
+                (file.path, "bold"), f": {_summary(file)}, {size_text(_bytes(file))}", hang=2
+            )
+            screen.paragraph(
+                "  ", " ".join(f"{target}:{count}" for target, count in _counts([file]).items())
+            )
+    if len(files) > _LINES:
+        screen.paragraph((f"and {len(files) - _LINES:,} smaller files, which --json lists", "dim"))
+    for file in files:
+        if file.kernels:
+            screen.gap()
+            screen.line((f"{file.path}: {len(file.kernels):,} kernels", "bold"))
+            for kernel in file.kernels:
+                screen.line("  ", kernel.name)
+    if all(file.kernels == () for file in files):
+        screen.gap()
+        screen.line("no kernel matches")
+
+
+def _bytes(file: CodeFile) -> int:
+    return sum(file.stored_bytes.values())
+
+
+def _counts(files: list[CodeFile]) -> dict[str, int]:
+    total: Counter[str] = Counter()
+    for file in files:
+        for counts in (file.sass, file.ptx, file.lto, file.embedded_cubins):
+            total.update(counts)
+    return {target: total[target] for target in sorted(total, key=by_target)}
+
+
+def _summary(file: CodeFile) -> str:
+    places: Counter[str] = Counter()
+    for group in file.modules:
+        places[group.place] += len(group.offsets)
+    total, arrays = sum(places.values()), places["outside"] + places["embedded"]
+    text = f"{total:,} module{'s' * (total != 1)}"
+    text += f" ({arrays:,} in byte arrays)" if arrays else ""
+    return f"{text}, CUDA {file.toolkit}" if file.toolkit else text
+
+
+def _render_targets(screen: Screen, files: list[CodeFile]) -> None:
+    stored: Counter[str] = Counter()
+    compression: dict[str, set[str]] = defaultdict(set)
+    isas: dict[str, set[str]] = defaultdict(set)
+    for file in files:
+        stored.update(file.stored_bytes)
+        for image in (image for group in file.modules for image in group.images):
+            compression[image.target].add("concat" if image.concat else image.compression or "none")
+            isas[image.target].update(filter(None, [image.isa]))
+    header = ("target", "images", "size", "compression", "PTX ISA" if any(isas.values()) else "")
+    rows: list[list[Span]] = [[(word, "dim") for word in header]]
+    for target, count in _counts(files).items():
+        packed, isa = (
+            ", ".join(sorted(compression[target])),
+            ", ".join(sorted(isas[target], key=parse_version)),
+        )
+        rows.append([target, f"{count:,}", size_text(stored[target]), packed, isa])
+    screen.table(rows, right=(1, 2), indent=2)
+
+
+def _render_matrix(screen: Screen, matrix: list[Coverage]) -> None:
+    for package in dict.fromkeys(row.package for row in matrix):
+        screen.gap()
+        screen.line((f"{package} by GPU", "bold"))
+        rows: list[list[Span]] = [
+            [(word, "dim") for word in ("", "such as", "verdict", "oldest driver")]
+        ]
+        for row in matrix:
+            if row.package == package:
+                capability = row.compute_capability
+                rows.append(
+                    [
+                        capability,
+                        PRODUCTS.get(capability, ""),
+                        (row.verdict, row.verdict),
+                        row.oldest_driver or "",
+                    ]
+                )
+        screen.table(rows, right=(0,), indent=2)

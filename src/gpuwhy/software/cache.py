@@ -1,0 +1,118 @@
+"""A cache of scan results, never of verdicts.
+
+An entry is written whole or not at all and carries a checksum. Whatever goes wrong, it is a miss.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+import zlib
+from contextlib import suppress
+from functools import cache
+from typing import TypeVar
+
+import gpuwhy
+from gpuwhy.model.errors import FormatError
+from gpuwhy.record import Record
+
+R = TypeVar("R", bound=Record)
+
+MOST_ENTRIES = 4000
+_SECOND = 10**9
+
+
+def cache_folder() -> str:
+    if chosen := os.environ.get("GPUWHY_CACHE_DIR"):
+        return chosen
+    if sys.platform == "win32":
+        base = os.environ.get("LOCALAPPDATA") or os.path.expanduser("~")
+    elif sys.platform == "darwin":
+        base = os.path.expanduser("~/Library/Caches")
+    else:
+        base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return os.path.join(base, "gpuwhy")
+
+
+def file_key(path: str) -> str | None:
+    """A file's identity and times. None while it could change unseen, within one clock tick."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    changed = max(status.st_mtime_ns, status.st_ctime_ns)
+    tick = _SECOND // 20 if changed % _SECOND else 2 * _SECOND
+    if not status.st_ino or abs(time.time_ns() - changed) < tick:
+        return None
+    times = status.st_mtime_ns, status.st_ctime_ns
+    return f"file {os.path.realpath(path)} {status.st_dev} {status.st_ino} {status.st_size} {times}"
+
+
+@cache
+def _scanner_version() -> str:
+    """Installs from git share a version number, so the scanner's own files count too."""
+    marks = [gpuwhy.__version__]
+    for package in ("facts", "formats", "model", "software", "tree"):
+        with suppress(OSError), os.scandir(os.path.join(gpuwhy.__path__[0], package)) as entries:
+            marks += sorted(
+                f"{entry.name} {entry.stat().st_size} {entry.stat().st_mtime_ns}"
+                for entry in entries
+                if entry.name.endswith(".py")
+            )
+    return f"{gpuwhy.__version__} {zlib.crc32(str(marks).encode()):08x}"
+
+
+class Cache:
+    def __init__(self, *, enabled: bool = True) -> None:
+        self._folder = os.path.join(cache_folder(), "scans") if enabled else None
+        self._pruned = False
+
+    def _entry(self, key: str | None) -> tuple[str, bytes] | None:
+        """Its path, and the first line by which it is known: names may collide, keys may not."""
+        if self._folder is None or key is None:
+            return None
+        label = ascii(f"{_scanner_version()} {key}").encode() + b"\n"
+        return os.path.join(self._folder, f"{zlib.crc32(label):08x}"), label
+
+    def get(self, key: str | None, kind: type[R]) -> R | None:
+        entry = self._entry(key)
+        if entry is None:
+            return None
+        try:
+            with open(entry[0], "rb") as file:
+                if file.readline(len(entry[1])) != entry[1]:
+                    return None
+                text = zlib.decompress(file.read()).decode()
+            from gpuwhy.formats.text import parse_json
+            from gpuwhy.model.decode import decode
+
+            return decode(kind, parse_json(text))
+        except (OSError, zlib.error, UnicodeDecodeError, FormatError):
+            return None
+
+    def put(self, key: str | None, value: Record) -> None:
+        entry = self._entry(key)
+        if entry is None or self._folder is None:
+            return
+        import json
+
+        draft = f"{entry[0]}.{os.urandom(6).hex()}"
+        try:
+            os.makedirs(self._folder, mode=0o700, exist_ok=True)
+            with open(draft, "xb") as file:
+                file.write(entry[1] + zlib.compress(json.dumps(value.to_dict()).encode(), 1))
+            os.replace(draft, entry[0])
+            self._prune(self._folder)
+        except OSError:
+            with suppress(OSError):
+                os.unlink(draft)
+
+    def _prune(self, folder: str) -> None:
+        if self._pruned:
+            return
+        self._pruned = True
+        paths = [os.path.join(folder, name) for name in os.listdir(folder)]
+        if len(paths) > MOST_ENTRIES:
+            for path in sorted(paths, key=os.path.getmtime)[: len(paths) - MOST_ENTRIES // 2]:
+                os.unlink(path)
