@@ -10,28 +10,42 @@ __version__ = "0.1.0"
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from gpuwhy.api.check import check
+    from gpuwhy.api.cluster import probe_slurm
+    from gpuwhy.api.explain import explain
+    from gpuwhy.api.pick import pick_archs, pick_torch
     from gpuwhy.api.probe import probe
     from gpuwhy.api.scan import scan
     from gpuwhy.api.shim import shim_env, shim_status
     from gpuwhy.model.check import CheckResult
     from gpuwhy.model.errors import GpuwhyError
+    from gpuwhy.model.explain import ExplainResult
     from gpuwhy.model.finding import Finding
+    from gpuwhy.model.fleet import ClusterProbe
     from gpuwhy.model.health import HealthResult
     from gpuwhy.model.machine import Machine
+    from gpuwhy.model.pick import PickArchsResult, PickTorchResult
     from gpuwhy.model.shim import ShimEnv, ShimStatus
     from gpuwhy.model.software import ScanResult
 
 __all__ = [
     "CheckResult",
+    "ClusterProbe",
+    "ExplainResult",
     "Finding",
     "GpuwhyError",
     "HealthResult",
     "Machine",
+    "PickArchsResult",
+    "PickTorchResult",
     "ScanResult",
     "ShimEnv",
     "ShimStatus",
     "check",
+    "explain",
+    "pick_archs",
+    "pick_torch",
     "probe",
+    "probe_slurm",
     "scan",
     "shim_env",
     "shim_status",
@@ -40,11 +54,19 @@ __all__ = [
 # Loaded at first use, so that `probe` does not pay for the rest.
 _HOMES = {
     "check": "api.check",
+    "explain": "api.explain",
+    "pick_archs": "api.pick",
+    "pick_torch": "api.pick",
     "probe": "api.probe",
+    "probe_slurm": "api.cluster",
     "scan": "api.scan",
     "shim_env": "api.shim",
     "shim_status": "api.shim",
     "CheckResult": "model.check",
+    "ClusterProbe": "model.fleet",
+    "ExplainResult": "model.explain",
+    "PickArchsResult": "model.pick",
+    "PickTorchResult": "model.pick",
     "Finding": "model.finding",
     "GpuwhyError": "model.errors",
     "HealthResult": "model.health",
