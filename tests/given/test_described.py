@@ -167,12 +167,6 @@ def test_bad_options(options, message):
         gather_machines(gpus="T4", **options)
 
 
-@pytest.mark.parametrize(("value", "visible"), [("", False), ("-1", False), ("3", None)])
-def test_a_description_is_hidden_only_by_a_value_that_hides_any_machine(value, visible):
-    (machine,) = gather_machines(gpus="T4", env={"CUDA_VISIBLE_DEVICES": value})
-    assert machine.gpus[0].visible is visible
-
-
 SAVED = Machine(
     platform="linux-x86_64",
     glibc="2.35",

@@ -108,7 +108,7 @@ LSPCI = """\
 """
 QUERY_610 = """\
 ==============NVSMI LOG==============
-Driver Version     : 610.43.02 [Deprecated; will be removed in CUDA 14.0. Use KMD Version instead]
+Driver Version     : 610.43.02 [Deprecated; will be removed. Use KMD Version instead]
 CUDA Version       : 13.3 [Deprecated; will be removed. Use CUDA UMD Version instead]
 KMD Version        : 610.43.02
 GPU 00000000:63:00.0
@@ -136,6 +136,9 @@ GPU 00000000:63:00.0
         (CUT + LSPCI, ["8.9"], "580.88"),
         (CUT + "GPU 0: NVIDIA GeForce RTX 3090 (UUID: GPU-xxxx)", ["8.6"], "580.88"),
         (LSPCI, ["8.9"], None),
+        (table(HEADER, T4) + "NVIDIA RTX 3090 works fine", ["7.5"], "580.88"),
+        ("name\nNVIDIA GeForce RTX 3090", ["8.6"], None),
+        ("Name, Driver Version\nTesla T4, 470.57.02", ["7.5"], "470.57.02"),
         ("01:00.0 3D controller: NVIDIA Corporation Device 2b85 (rev a1)", ["12.0"], None),
         ("01:00.0 3D controller: NVIDIA Corporation GA100GL [A30 PCIe] (rev a1)", ["8.0"], None),
         ("01:00.0 0302: 10de:1db4 (rev a1)\n01:00.1 0403: 10de:22ba", ["7.0"], None),
@@ -151,7 +154,7 @@ GPU 00000000:63:00.0
         ('"name";"compute_cap";"driver_version"\n"NVIDIA X9";"9";"551,86"', ["9.0"], "551.86"),
         ("compute_cap\n8.6\n7.5", ["8.6", "7.5"], None),
         (
-            "GPU models and configuration : \nGPU 0: Tesla T4\nGPU 1: NVIDIA L4\nGPU 1: out of memory",
+            "GPU models : \nGPU 0: Tesla T4\nGPU 1: NVIDIA L4\nGPU 1: out of memory",
             ["7.5", "8.9"],
             None,
         ),

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
+from gpuwhy.api.fleet import fleet_of
 from gpuwhy.api.machines import MachineSource, gather_machines
 from gpuwhy.api.software import Gatherer, Target, as_list
 from gpuwhy.facts.platforms import system_of
 from gpuwhy.judge.check import judge_machine
+from gpuwhy.judge.fleet import group_alike
 from gpuwhy.judge.units import units_of
 from gpuwhy.model.check import CheckResult, GpuResult
 from gpuwhy.model.errors import UsageError
@@ -25,6 +27,7 @@ def check(
     env: Mapping[str, str] | None = None,
     machines: MachineSource | Iterable[MachineSource] = (),
     ignore: str | Iterable[str] = (),
+    strict: bool = False,
     requirements: Target | Iterable[Target] = (),
     python_version: str | None = None,
     index_url: str | None = None,
@@ -36,6 +39,7 @@ def check(
 
     `gpus`, `driver`, `platform` and `env` describe a machine; `machines` are saved probes, pasted
     reports or what `probe` returned. Findings with a code in `ignore` are listed but not counted.
+    Many machines also give a `fleet`; with `strict`, `partial` does not count there as running.
     Raises GpuwhyError for bad options, and when the only target cannot be read.
     """
     codes, names = _known_codes(as_list(ignore)), as_list(gpus)
@@ -52,6 +56,8 @@ def check(
     given: tuple[Machine, ...] = ()
     if machines or not names:
         given = gather_machines(driver=driver, platform=platform, env=env, machines=machines)
+    kinds = group_alike(given)
+    given = tuple(kind[0] for kind in kinds)
     platforms = (
         [platform]
         if platform
@@ -75,7 +81,9 @@ def check(
             for machine in described(own)
         ]
         pairs += [(machine, found) for machine in given]
-        results = [result for machine, some in pairs for result in _judge(machine, some, codes)]
+        answers = [_judge(machine, some, codes) for machine, some in pairs]
+        fleet = fleet_of(kinds, answers, lambda each: _judge(each, found, codes), strict=strict)
+        results = [result for answer in answers for result in answer]
         if any(file.failing_modules for result in results for file in result.files):
             from gpuwhy.api.failing_kernels import with_failing_kernels
 
@@ -88,12 +96,14 @@ def check(
         sources=tuple(each.software.name for each in found),
         errors=tuple(error for each in found for error in each.software.errors),
         notes=tuple(dict.fromkeys(notes)),
+        fleet=fleet,
     )
 
 
 def _judge(machine: Machine, found: list[Found], ignore: list[str]) -> list[GpuResult]:
     softwares = [each.software for each in found if each.platform in (None, machine.platform)]
-    return judge_machine(machine, softwares, ignore=ignore) if softwares or not found else []
+    wanted = softwares or not found or not machine.gpus
+    return judge_machine(machine, softwares, ignore=ignore) if wanted else []
 
 
 def _own_platform(found: Found) -> str | None:

@@ -16,7 +16,8 @@ EXAMPLES = """\
   gpuwhy check torch-2.9.1-cp312-cp312-manylinux_2_28_x86_64.whl
   gpuwhy check torch==2.9.1 --gpu 5090 --driver 570
   gpuwhy check -r requirements.txt --gpu T4 --gpu H100
-  gpuwhy check dist/*.whl --machine bug-report.txt"""
+  gpuwhy check dist/*.whl --machine bug-report.txt
+  gpuwhy check dist/*.whl --machine nodes.json --emit slurm-exclude"""
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -35,6 +36,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="CODE",
         help="do not count this finding; repeatable",
     )
+    add(
+        "--emit",
+        choices=("slurm-exclude", "slurm-constraint", "kubernetes"),
+        help="for many machines: print only what makes a scheduler pick those where it runs",
+    )
     options.add_json_option(parser)
     options.add_machine_options(parser)
     options.add_software_options(parser)
@@ -48,9 +54,14 @@ def run(args: Namespace) -> int:
         result = check(
             *args.targets,
             ignore=args.ignore,
+            strict=args.strict,
             progress=progress,
             **options.machine_options(args),
             **options.software_options(args),
         )
+    if args.emit:
+        from gpuwhy.cli.emit import emit
+
+        return emit(result, args.emit, as_json=args.json)
     show(result, render, as_json=args.json)
     return EXIT_BAD_INPUT if result.errors else exit_code(result.verdict, strict=args.strict)

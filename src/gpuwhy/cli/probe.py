@@ -18,7 +18,8 @@ EXAMPLES = """\
   gpuwhy probe
   gpuwhy probe --json > machine.json          to judge later, with check --machine
   gpuwhy probe --field gpus.compute_capability
-  gpuwhy probe --health                       exits 1 on a fault of the host"""
+  gpuwhy probe --health                       exits 1 on a fault of the host
+  gpuwhy probe --slurm --json -- --account=lab > nodes.json"""
 
 # model.finding names these too, but is not worth its import here.
 _GOOD, _COULD_NOT_TELL = 0, 3
@@ -38,10 +39,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--timeout",
         type=float,
-        default=PATIENCE_SECONDS,
         metavar="SECONDS",
-        help="how long to wait for any one answer of the driver (default: %(default)g)",
+        help=f"how long to wait for any one answer of the driver (default: {PATIENCE_SECONDS:g}), "
+        "or with --slurm for a node (30)",
     )
+    add = parser.add_argument_group("clusters").add_argument
+    add("--slurm", nargs="?", const="", metavar="PARTITION", help="probe each node, by a small job")
+    add("--node-command", metavar="COMMAND", help="how to start gpuwhy on the nodes")
+    add("srun_options", nargs="*", metavar="-- OPTION", help="more options for srun")
+    add("--feature-file", metavar="PATH", help="also write labels for Node Feature Discovery")
 
 
 def shortcut(argv: list[str]) -> int | None:
@@ -59,10 +65,22 @@ def run(args: Namespace) -> int:
     from gpuwhy.model.health import HealthResult
     from gpuwhy.report.probe import render_health
 
+    if args.slurm is not None:
+        from gpuwhy.cli.cluster import run_slurm
+
+        return run_slurm(args)
+    if args.srun_options or args.node_command:
+        raise UsageError(
+            f"{(args.srun_options or ['--node-command'])[0]} makes sense only with --slurm"
+        )
     if args.json and args.field is not None:
         raise UsageError("--field prints plain text, so it does not go with --json")
     flags = {name: getattr(args, name) for name in ("health", "redact", "wake", "all_gpus")}
-    machine = _probe(args.timeout, **flags)
+    machine = _probe(PATIENCE_SECONDS if args.timeout is None else args.timeout, **flags)
+    if args.feature_file is not None:
+        from gpuwhy.fleet.features import write_feature_file
+
+        write_feature_file(args.feature_file, machine)
     if args.field is not None:
         code = _print_field(machine, args.field)
     elif isinstance(machine, HealthResult):

@@ -14,9 +14,13 @@ _ITEM = re.compile(r"(?:[^,\[\]]|\[[^\[\]]*\])+")
 _SPAN = re.compile(r"([0-9]{1,15})(?:-([0-9]{1,15}))?")
 
 
+def counting_order(name: str) -> tuple[str, str]:
+    """A sort key: gpu2 before gpu10."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name), name
+
+
 def in_order(names: Iterable[str]) -> list[str]:
-    """Sorted as people count: gpu2 before gpu10."""
-    return sorted(names, key=lambda name: (re.sub(r"[0-9]+", lambda m: m[0].zfill(20), name), name))
+    return sorted(names, key=counting_order)
 
 
 def fold(names: Iterable[str], *, suffixes: bool = True) -> str:

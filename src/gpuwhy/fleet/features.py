@@ -9,19 +9,22 @@ import time
 from gpuwhy.facts import node_labels as known
 from gpuwhy.facts.capability import Capability
 from gpuwhy.model.errors import InputError, cause_of
+from gpuwhy.model.health import HealthResult
 from gpuwhy.model.machine import Machine
 
 # The DaemonSet writes every five minutes. Labels that nobody renews must not outlive the truth.
 LIFETIME_SECONDS = 24 * 3600
 
 
-def feature_labels(machine: Machine, healthy: bool | None) -> dict[str, str]:
+def feature_labels(machine: Machine) -> dict[str, str]:
     found = {gpu.compute_capability for gpu in machine.gpus}
     capabilities = sorted(Capability.parse(text) for text in found if text)
     version = machine.driver.version
     labels = {
         known.OUR_STATUS: machine.status,
-        known.OUR_HEALTHY: None if healthy is None else str(healthy).lower(),
+        known.OUR_HEALTHY: str(machine.verdict != "fail").lower()
+        if isinstance(machine, HealthResult)
+        else None,
         known.OUR_CAPABILITIES: "_".join([*map(str, capabilities), *["unknown"] * (None in found)]),
         **{f"{known.OURS}sm-{each.number}": "true" for each in capabilities},
         # Whole numbers, for the operators Gt and Lt.
@@ -38,10 +41,10 @@ def _legal(value: str) -> str:
     return re.sub(r"[^A-Za-z0-9._-]+", "-", value)[:63].strip("._-")
 
 
-def write_feature_file(path: str, machine: Machine, healthy: bool | None) -> None:
+def write_feature_file(path: str, machine: Machine) -> None:
     """Through a dot file, which Node Feature Discovery skips, so that it never reads half."""
     expiry = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + LIFETIME_SECONDS))
-    lines = [f"{name}={value}" for name, value in feature_labels(machine, healthy).items()]
+    lines = [f"{name}={value}" for name, value in feature_labels(machine).items()]
     text = "\n".join([f"# +expiry-time={expiry}", *lines, ""])
     if os.path.isdir(path):
         path = os.path.join(path, "gpuwhy")

@@ -21,7 +21,7 @@ _OURS = re.compile(r'"(?:schema|gpus|apiVersion|items)"\s*:')
 _HOST = re.compile(r'"host":\s*"([\w.-]{1,253})"')
 _UUID = re.compile(r'"uuid": ?"[\w-]*"')
 _JOINED = re.compile(r'\{"schema"(?<=[^\n\[ ,:]\{"schema")')
-_NOISE = re.compile(r"[\s\[\],]*$|\s*(?:```|~~~|[#$]|srun: )")
+_NOISE = re.compile(r"[\s\[\],]*$|\s*(?:```|~~~|//|[#$]|srun: )")
 _DECODER = json.JSONDecoder()
 
 

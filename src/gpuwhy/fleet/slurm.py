@@ -16,7 +16,7 @@ from gpuwhy.facts.node_ranges import in_order
 from gpuwhy.fleet.saved import read_json
 from gpuwhy.formats.text import decode_text
 from gpuwhy.model.errors import FormatError, InputError, UsageError, cause_of
-from gpuwhy.model.fleet import BUSY, DOWN, GARBLED, UNHEARD, ClusterProbe, unheard
+from gpuwhy.model.fleet import BUSY, DOWN, GARBLED, UNHEARD, unheard
 from gpuwhy.model.machine import Machine
 from gpuwhy.model.progress import Progress
 from gpuwhy.record import Record
@@ -36,6 +36,7 @@ _NO_ROOM = re.compile(
 _NO_CONTACT = re.compile(
     r"[Cc]onnection (?:failure|refused)|Task launch for .* failed|Node failure"
 )
+_OF_THE_JOB = ("CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID")
 _KEPT_IN_A_JOB = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
 
 
@@ -55,7 +56,8 @@ def probe_nodes(
     srun_options: Sequence[str],
     timeout: float,
     progress: Progress,
-) -> ClusterProbe:
+) -> tuple[list[Machine], tuple[str, ...]]:
+    """A machine for each node, and notes on those left out."""
     nodes, notes = _list_nodes(partition, timeout)
     jobs = _Jobs(command, srun_options, timeout)
     answers: dict[str, Machine] = {}
@@ -72,7 +74,7 @@ def probe_nodes(
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
         jobs.cancel()
-    return ClusterProbe(machines=tuple(map(answers.__getitem__, in_order(answers))), notes=notes)
+    return [answers[name] for name in in_order(answers)], notes
 
 
 def _list_nodes(partition: str | None, timeout: float) -> tuple[list[Node], tuple[str, ...]]:
@@ -218,7 +220,7 @@ def _answer(out: str, err: str, late: bool) -> Machine:
     except FormatError as error:
         return unheard(None, GARBLED, str(error))
     if answer := next((machine for machine in machines if machine.status not in UNHEARD), None):
-        return answer
+        return _outside_the_job(answer)
     started = "has been allocated" in err
     if _NO_CONTACT.search(err) or (late and (started or not _NO_ROOM.search(err))):
         return unheard(
@@ -232,6 +234,14 @@ def _answer(out: str, err: str, late: bool) -> Machine:
     if "Unable to allocate resources" in said:
         return unheard(None, BUSY, f"Slurm refused the job: {said.rpartition('resources: ')[2]}")
     return unheard(None, GARBLED, f"it said: {said[:200]}")
+
+
+def _outside_the_job(machine: Machine) -> Machine:
+    """Which GPUs Slurm gave to our job says nothing about the node."""
+    return machine._replace(
+        env={name: value for name, value in machine.env.items() if name not in _OF_THE_JOB},
+        gpus=tuple(gpu._replace(visible=None) for gpu in machine.gpus),
+    )
 
 
 def _last_line(text: str) -> str:

@@ -10,6 +10,7 @@ from gpuwhy.facts.cuda_errors import error_name
 from gpuwhy.facts.drivers import parse_version
 from gpuwhy.judge.coverage import oldest_driver
 from gpuwhy.judge.fit import driver_findings, early_release_finding, files_for, platform_finding
+from gpuwhy.judge.given import given_findings
 from gpuwhy.judge.host import effective_cuda, host_findings
 from gpuwhy.judge.loader import Loader, make_loader
 from gpuwhy.judge.loader_findings import loader_findings
@@ -34,7 +35,7 @@ def judge_machine(
     machine: Machine, softwares: Sequence[Software], *, ignore: Collection[str] = ()
 ) -> list[GpuResult]:
     """One result for each kind of GPU that CUDA would see; one with no GPU if there is none."""
-    of_host = host_findings(machine)
+    of_host = [*host_findings(machine), *given_findings(machine)]
     units = [(software, unit) for software in softwares for unit in units_of(software)]
     # Where all are hidden, the host's finding says so, and the code is still worth judging.
     gpus = [gpu for gpu in machine.gpus if gpu.visible is not False] or machine.gpus

@@ -8,17 +8,18 @@ from gpuwhy.facts.architectures import can_drive
 from gpuwhy.facts.capability import Capability
 from gpuwhy.facts.drivers import BRANCHES, parse_version
 from gpuwhy.facts.gpu_names import JETSON
-from gpuwhy.facts.node_ranges import fold, in_order
+from gpuwhy.facts.node_ranges import counting_order, fold
 from gpuwhy.judge.placement import kubernetes_terms, slurm_constraint, slurm_exclude
 from gpuwhy.model.finding import EXIT_GOOD, exit_code
-from gpuwhy.model.fleet import Drift, DriverUse, Fleet, Kind, Nodes
+from gpuwhy.model.fleet import ClusterProbe, Drift, DriverUse, Fleet, JudgedKind, Kind, Nodes
 from gpuwhy.model.machine import Card, Gpu, Machine
 from gpuwhy.record import Record
 
 # The verdict for a machine's GPUs on a sound host with this driver.
 Trial = Callable[[Machine, str | None], str]
 
-_OWN_TO_A_NODE = frozenset(("host", "labels", "sources", "gpus", "bus"))
+# Left out of a kind, or in it only in part.
+_OWN_TO_A_NODE = frozenset(("host", "labels", "sources", "notes", "gpus", "bus", "env", "system"))
 _OWN_TO_A_GPU = frozenset(("uuid", "pci_address", "node", "memory_bytes", "mig_instances"))
 
 
@@ -38,12 +39,15 @@ def group_alike(machines: Iterable[Machine]) -> list[list[Machine]]:
     known: dict[tuple[int, ...], tuple[Machine, dict[object, Machine]]] = {}
     for place, machine in enumerate(machines):
         values = [getattr(machine, name) for name in shared]
-        parts = (id(machine.gpus), id(machine.bus), *map(id, values))
+        parts = tuple(map(id, (machine.gpus, machine.bus, machine.env, machine.system, *values)))
         if parts not in known:
             devices = frozenset(map(_device_key, _devices(machine)))
-            known[parts] = machine, groups.setdefault((*values, devices), {})
+            env = frozenset(item for item in machine.env.items() if item[0] != "SLURM_JOB_ID")
+            system = machine.system._replace(kernel=None)
+            known[parts] = machine, groups.setdefault((*values, devices, env, system), {})
         known[parts][1][machine.host or place] = machine
-    return [list(group.values()) for group in groups.values()]
+    kinds = [list(group.values()) for group in groups.values()]
+    return sorted(kinds, key=lambda kind: counting_order(min(m.host or "~" for m in kind)))
 
 
 def _devices(machine: Machine) -> list[Gpu | Card]:
@@ -59,6 +63,13 @@ def _device_key(device: Gpu | Card) -> Hashable:
     return common, device.mig_instances is None, bool(device.mig_instances)
 
 
+def take_stock(machines: Sequence[Machine], notes: tuple[str, ...]) -> ClusterProbe:
+    kinds = group_alike(machines)
+    return ClusterProbe(
+        kinds=tuple(map(_kind, kinds)), drift=_drift(kinds), machines=tuple(machines), notes=notes
+    )
+
+
 def summarise(judged: Sequence[Judged], trial: Trial, *, strict: bool) -> Fleet:
     def passes(verdict: str) -> bool:
         return exit_code(verdict, strict=strict) == EXIT_GOOD
@@ -72,7 +83,7 @@ def summarise(judged: Sequence[Judged], trial: Trial, *, strict: bool) -> Fleet:
         first = each.machines[0]
         if passes(each.verdict) or each.verdict in ("unknown", "no-gpu-code"):
             continue
-        if passes(trial(first, first.driver.version)) or not (first.gpus or first.bus):
+        if not _devices(first) or passes(trial(first, first.driver.version)):
             repair += each.machines
         elif branch := next((b for b in _newer(first) if passes(trial(first, str(b)))), None):
             upgrades.setdefault(branch, []).extend(each.machines)
@@ -81,9 +92,12 @@ def summarise(judged: Sequence[Judged], trial: Trial, *, strict: bool) -> Fleet:
     return Fleet(
         count=len(good) + len(bad),
         runs_on=_nodes(good),
-        kinds=tuple(map(_kind, _by_first_node(judged))),
+        kinds=tuple(
+            JudgedKind(**vars(_kind(each.machines)), verdict=each.verdict, results=each.results)
+            for each in judged
+        ),
         drivers=_drivers(good + bad),
-        drift=_drift(judged),
+        drift=_drift(each.machines for each in judged),
         upgrades=tuple(_use(str(branch), upgrades[branch]) for branch in sorted(upgrades)),
         needs_repair=_nodes(repair) if repair else None,
         needs_other_build=_nodes(other_build) if other_build else None,
@@ -111,12 +125,6 @@ def _use(driver: str, machines: Sequence[Machine]) -> DriverUse:
     return DriverUse(driver=driver, **vars(_nodes(machines)))
 
 
-def _by_first_node(judged: Sequence[Judged]) -> list[Judged]:
-    firsts = [min(m.host or "~" for m in each.machines) for each in judged]
-    rank = {name: place for place, name in enumerate(in_order(firsts))}
-    return [each for _, each in sorted(zip(firsts, judged, strict=True), key=lambda p: rank[p[0]])]
-
-
 def _models(machine: Machine) -> tuple[str, ...]:
     names = (
         f"{name.removeprefix('NVIDIA ')} ({device.compute_capability or '?'})"
@@ -127,18 +135,16 @@ def _models(machine: Machine) -> tuple[str, ...]:
     return tuple(sorted(set(names)))
 
 
-def _kind(judged: Judged) -> Kind:
-    first = judged.machines[0]
+def _kind(machines: Sequence[Machine]) -> Kind:
+    first = machines[0]
     return Kind(
-        **vars(_nodes(judged.machines)),
-        verdict=judged.verdict,
+        **vars(_nodes(machines)),
         status=first.status,
         reason=first.reason,
         gpus=_models(first),
         driver=first.driver.version,
         platform=first.platform,
-        host_checked=first.origin == "probe" and first.platform is not None,
-        results=judged.results,
+        origin=first.origin,
     )
 
 
@@ -152,9 +158,9 @@ def _drivers(machines: Iterable[Machine]) -> tuple[DriverUse, ...]:
     return tuple(_use(version, users[version]) for version in ranked)
 
 
-def _drift(judged: Sequence[Judged]) -> tuple[Drift, ...]:
+def _drift(kinds: Iterable[Sequence[Machine]]) -> tuple[Drift, ...]:
     peers: dict[tuple[str, ...], list[Machine]] = {}
-    for each in judged:
-        peers.setdefault(_models(each.machines[0]), []).extend(each.machines)
+    for kind in kinds:
+        peers.setdefault(_models(kind[0]), []).extend(kind)
     uses = [_drivers(machines) for models, machines in peers.items() if models]
     return tuple(Drift(**vars(use), usual=each[0].driver) for each in uses for use in each[1:])

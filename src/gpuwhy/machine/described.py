@@ -9,7 +9,6 @@ from gpuwhy.facts import drivers
 from gpuwhy.facts.capability import Capability
 from gpuwhy.facts.gpu_names import ARM_ONLY_CAPABILITIES
 from gpuwhy.facts.platforms import LINUX_AARCH64, LINUX_X86_64, parse_platform
-from gpuwhy.facts.visible_devices import parse_visible
 from gpuwhy.machine.names import read_name, read_typed
 from gpuwhy.machine.visible import mark_visible
 from gpuwhy.model.errors import UsageError
@@ -89,7 +88,7 @@ def describe(names: Iterable[str], options: Options, target_platform: str | None
             origin="description",
             platform=platform,
             driver=driver_of(options.driver, gpus, "description"),
-            gpus=_marked_alone(gpus, options.env),
+            gpus=tuple(gpus),
             env=options.env,
             notes=tuple(notes),
         )
@@ -149,13 +148,6 @@ def on_sound_host(machine: Machine, driver: str | None) -> Machine:
 
 def _marked(gpus: tuple[Gpu, ...], env: Mapping[str, str]) -> tuple[Gpu, ...]:
     return mark_visible(gpus, env) if "CUDA_VISIBLE_DEVICES" in env else gpus
-
-
-def _marked_alone(gpus: Iterable[Gpu], env: Mapping[str, str]) -> tuple[Gpu, ...]:
-    """A description does not say how many GPUs there are, so any index may be right."""
-    value = env.get("CUDA_VISIBLE_DEVICES")
-    hidden = value is not None and not parse_visible(value)
-    return tuple(gpu._replace(visible=False) if hidden else gpu for gpu in gpus)
 
 
 def _is_arm_only(gpu: Gpu) -> bool:

@@ -13,6 +13,7 @@ from gpuwhy.machine import pasted_gpus as forms
 from gpuwhy.machine.described import driver_of
 from gpuwhy.machine.names import read_name
 from gpuwhy.model.errors import FormatError
+from gpuwhy.model.fleet import PASTED_FAULT
 from gpuwhy.model.machine import Driver, Gpu, Machine
 
 WHAT_TO_PASTE = (
@@ -46,6 +47,7 @@ _GLIBC = re.compile(r"glibc-?(2\.\d{1,3})\b", re.I)
 _FAILED = re.compile(
     r"NVIDIA-SMI has failed|Failed to initialize NVML: [\w/ ]{1,60}|No devices were found", re.I
 )
+_OWNER = re.compile(r"Kernel driver in use: (nvidia|nouveau|vfio-pci)")
 _ESCAPES = re.compile(
     r"\x1b\[[0-9;?]{0,20}[A-Za-z]|[\u200b\ufeff]|\\(?=[|_\[\]()*.-])|</?(?:pre|code)>"
 )
@@ -144,8 +146,18 @@ def _with_fallback(listed: list[Machine], text: str) -> list[Machine]:
     for form in (forms.from_lspci, forms.from_labelled):
         gpus = tuple(dict.fromkeys(map(_identify, form(flat))))
         if gpus and (not listed or _quality(gpus)[0]):
-            return [report._replace(gpus=gpus) for report in listed or [Machine(origin="paste")]]
+            return [report._replace(gpus=gpus) for report in listed or [_without_tool(flat)]]
     return listed
+
+
+def _without_tool(text: str) -> Machine:
+    """People often turn to lspci because the driver does not work."""
+    owners = _OWNER.findall(text)
+    fault = _FAILED.search(text) or ("nvidia" not in owners and _OWNER.search(text))
+    if not fault:
+        return Machine(origin="paste")
+    reason = f'the paste shows "{fault[0].strip()}", so the driver was not working'
+    return Machine(origin="paste", status=PASTED_FAULT, reason=reason)
 
 
 def _no_gpu(text: str, drivers: list[Driver]) -> str:
@@ -163,8 +175,6 @@ def _no_gpu(text: str, drivers: list[Driver]) -> str:
 def _finish(report: Machine, text: str, drivers: list[Driver]) -> Machine:
     driver = report.driver if report.driver.version or not drivers else drivers[-1]
     notes = [note for gpu in report.gpus if (note := _note_on(gpu))]
-    if failed := _FAILED.search(text):
-        notes.append(f'nvidia-smi failed there ("{failed[0]}"), which this verdict leaves out')
     glibc = _GLIBC.search(text)
     return report._replace(
         driver=driver if driver.cuda else driver_of(driver.version, report.gpus, "paste"),

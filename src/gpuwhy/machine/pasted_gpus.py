@@ -35,6 +35,7 @@ _LABELLED = re.compile(
     r"\** ?:\**\s(?:\d ?x )?([^\n`|]{2,80})",
     re.I,
 )
+_ALONE = re.compile(r"^[> ]*((?:NVIDIA|Tesla|GeForce|Quadro)(?: [A-Z0-9][\w-]*){1,8})$", re.M)
 _BLOCK = re.compile(
     rf"\bGPU ({_BUS})\s[^\w\n]{{0,8}}(?=Product Name)|(?=\bModel:\s)|(?=<product_name>)", re.I
 )
@@ -53,7 +54,7 @@ _LSPCI_NAME = re.compile(r"\b([GTA][A-Z]\d{3})[A-Z]{0,3}(?: \[([^\]]+)\])?")
 
 _CSV_DRIVER = re.compile(r"[3-9][0-9]{2}(?:\.[0-9]{1,3}){1,2}")
 _CSV_HEADER = re.compile(
-    r"(?:^|[,;\t ])\"?(?:(?:gpu_)?name|compute_cap)\"? ?(?:[,;\t]|$)", re.I | re.M
+    r"(?:^|[,;\t ])\"?(?:(?:gpu.)?name|compute.?cap)\"? ?(?:[,;\t]|$)", re.I | re.M
 )
 _CSV_VALUE = re.compile(
     rf"[\d.,/: ]*(?:[MG]iB|MHz|[%WC])?|P\d+|0x\w+|{_BUS}|GPU-[\w-]+|\[?N/A\]?|\[Not Supported\]"
@@ -108,8 +109,8 @@ def from_lspci(text: str) -> Iterator[Gpu]:
 
 
 def from_labelled(text: str) -> Iterator[Gpu]:
-    """A bug report's own field, such as "GPU: RTX 4090"."""
-    for line in _LABELLED.finditer(text):
+    """A bug report's own field, such as "GPU: RTX 4090", or a line that is just a name."""
+    for line in (*_LABELLED.finditer(text), *_ALONE.finditer(text)):
         if read_name(line[1]):
             yield _gpu(line[1])
 
@@ -120,21 +121,21 @@ def csv_rows(text: str) -> Iterator[tuple[Gpu, str | None]]:
     for line in text.split("\n"):
         cells = _cells(line.lstrip("> ")) if len(line) < 4000 else []
         if _CSV_HEADER.search(line) and all(re.fullmatch(r"[\w. ]*(\[.*\])?", c) for c in cells):
-            header = [cell.lower().partition(" ")[0].removeprefix("gpu_") for cell in cells]
+            header = [re.sub(r"^gpu.|\[.*|[\W_]", "", cell.lower()) for cell in cells]
         elif gpu := _csv_gpu(cells, dict(zip(header, cells, strict=False))):
             yield gpu, _csv_driver(cells, header)
 
 
 def _csv_driver(cells: list[str], header: list[str]) -> str | None:
     if len(header) == len(cells):
-        stated = dict(zip(header, cells, strict=True)).get("driver_version", "").replace(",", ".")
+        stated = dict(zip(header, cells, strict=True)).get("driverversion", "").replace(",", ".")
         return stated if _CSV_DRIVER.fullmatch(stated) else None
     # With no header and no units, a power limit such as 450.00 looks like a driver.
     return next((c for c in cells if _CSV_DRIVER.fullmatch(c) and c[3:] != ".00"), None)
 
 
 def _cells(line: str) -> list[str]:
-    delimiter = next((mark for mark in "\t;" if mark in line), ",")
+    delimiter = ";" if ";" in line else max("\t,", key=line.count)
     try:
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
     except csv.Error:
@@ -144,9 +145,10 @@ def _cells(line: str) -> list[str]:
 
 def _csv_gpu(cells: list[str], named: dict[str, str]) -> Gpu | None:
     words = [cell for cell in cells if not _CSV_VALUE.fullmatch(cell)]
-    stated = _capability(named.get("compute_cap", ""))
-    values = len(cells) > len(words)
-    if len(named) == len(cells) and values and (stated or _is_name(named.get("name", ""))):
+    stated = _capability(named.get("computecap", ""))
+    if len(cells) == len(words):
+        return None
+    if len(named) == len(cells) and (stated or _is_name(named.get("name", ""))):
         name = named.get("name")
     elif len(words) == 1 and _BRAND.match(words[0]) and len(words[0]) < 60 and read_name(words[0]):
         name = words[0]
@@ -158,8 +160,8 @@ def _csv_gpu(cells: list[str], named: dict[str, str]) -> Gpu | None:
     def cell(pattern: str) -> str | None:
         return next((cell for cell in cells if re.fullmatch(pattern, cell, re.I)), None)
 
-    memory = re.fullmatch(r"(\d{1,9})(?: MiB)?", named.get("memory.total", ""), re.I)
-    device = re.fullmatch(r"0x([0-9a-f]{4})10de", named.get("pci.device_id", ""), re.I)
+    memory = re.fullmatch(r"(\d{1,9})(?: MiB)?", named.get("memorytotal", ""), re.I)
+    device = re.fullmatch(r"0x([0-9a-f]{4})10de", named.get("pcideviceid", ""), re.I)
     gpu = _gpu(
         name,
         uuid=cell(_UUID),

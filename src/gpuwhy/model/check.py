@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from gpuwhy.model.finding import Finding
+from gpuwhy.model.fleet import Fleet
 from gpuwhy.model.machine import Gpu
 from gpuwhy.model.software import Problem
 from gpuwhy.record import EMPTY, Record, Result
@@ -53,3 +54,4 @@ class CheckResult(Result):
     sources: tuple[str, ...] = ()  # what was judged
     errors: tuple[Problem, ...] = ()  # what could not be read
     notes: tuple[str, ...] = ()  # what was assumed, or left out
+    fleet: Fleet | None = None  # for many machines; `results` then has one machine of each kind

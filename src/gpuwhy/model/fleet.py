@@ -9,17 +9,12 @@ from gpuwhy.record import EMPTY, Record, Result
 
 # The statuses of a node that gave no usable answer.
 DOWN, BUSY, GARBLED, UNLABELLED = UNHEARD = ("down", "busy", "garbled", "unlabelled")
+# A paste that names a GPU, and shows that its driver does not work.
+PASTED_FAULT = "pasted-fault"
 
 
 def unheard(host: str | None, status: str, reason: str) -> Machine:
     return Machine(host=host, status=status, reason=reason)
-
-
-class ClusterProbe(Result):
-    """What `probe --slurm` collects."""
-
-    machines: tuple[Machine, ...]
-    notes: tuple[str, ...] = ()
 
 
 class Nodes(Record):
@@ -30,13 +25,16 @@ class Nodes(Record):
 class Kind(Nodes):
     """Nodes that are alike in all that a verdict rests on."""
 
-    verdict: str
     status: str  # the machines'
     reason: str | None = None
     gpus: tuple[str, ...] = ()  # each model once, as "H100 (9.0)"
     driver: str | None = None
     platform: str | None = None
-    host_checked: bool = True  # False where only labels or a paste spoke for it
+    origin: str = "probe"  # only then was its host checked
+
+
+class JudgedKind(Kind):
+    verdict: str
     results: tuple[int, ...] = ()  # its places in the check's `results`
 
 
@@ -50,6 +48,15 @@ class Drift(DriverUse):
     usual: str
 
 
+class ClusterProbe(Result):
+    """What `probe --slurm` collects."""
+
+    kinds: tuple[Kind, ...]
+    drift: tuple[Drift, ...]
+    machines: tuple[Machine, ...]
+    notes: tuple[str, ...] = ()
+
+
 class NodeTerm(Record):
     """One term of a Kubernetes node affinity: all its parts must hold."""
 
@@ -61,7 +68,7 @@ class NodeTerm(Record):
 class Fleet(Record):
     count: int
     runs_on: Nodes
-    kinds: tuple[Kind, ...]
+    kinds: tuple[JudgedKind, ...]
     drivers: tuple[DriverUse, ...] = ()  # commonest first
     drift: tuple[Drift, ...] = ()
     upgrades: tuple[DriverUse, ...] = ()  # the oldest branch that makes it run on those nodes

@@ -9,7 +9,12 @@ from gpuwhy.report.screen import Screen
 
 
 def render(screen: Screen, check: CheckResult) -> None:
-    if len(check.results) == 1:
+    if check.fleet and check.results:
+        from gpuwhy.report.fleet import render_fleet
+
+        fullest = max(check.results, key=lambda each: len(each.packages))
+        render_fleet(screen, check, check.fleet, _subject(check, fullest))
+    elif len(check.results) == 1:
         result = check.results[0]
         screen.paragraph(
             (result.verdict, result.verdict), "  ", f"{_subject(check, result)} {_where(result)}"

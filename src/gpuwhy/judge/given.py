@@ -1,0 +1,33 @@
+"""What could not be learnt of a machine that someone else reported on."""
+
+from __future__ import annotations
+
+from gpuwhy.model.finding import Finding, Fix
+from gpuwhy.model.fleet import BUSY, DOWN, GARBLED, PASTED_FAULT, UNLABELLED
+from gpuwhy.model.machine import Machine
+
+_HEALTH = Fix(text="look for the cause on that machine", command="gpuwhy probe --health")
+
+
+def given_findings(machine: Machine) -> list[Finding]:
+    reason = machine.reason or f"the node is {machine.status}"
+
+    def unknown(*, code: str, fix: Fix) -> list[Finding]:
+        return [
+            Finding(code=code, severity="warning", verdict="unknown", message=reason, fixes=(fix,))
+        ]
+
+    if machine.status == DOWN:
+        return unknown(code="node-down", fix=Fix(text="collect again when it is back"))
+    if machine.status == BUSY:
+        return unknown(code="node-busy", fix=Fix(text="collect again, with a longer --timeout"))
+    if machine.status == GARBLED:
+        return unknown(code="node-garbled", fix=Fix(text="run `gpuwhy probe` on that node"))
+    if machine.status == UNLABELLED:
+        return unknown(code="node-unlabelled", fix=Fix(text="install GPU Feature Discovery"))
+    if machine.status == PASTED_FAULT:
+        return unknown(code="pasted-fault", fix=_HEALTH)
+    if machine.origin == "labels":
+        message = "this node is known only by its labels: its host was not checked"
+        return [Finding(code="host-not-checked", severity="note", message=message)]
+    return []
