@@ -1,0 +1,15 @@
+# `pick` and the fixes against the real things: PyPI's torch wheels, nvcc, CMake, pip and uv.
+.PHONY: test-pick torch-table
+
+PICK_TOOLS := $(GPUWHY_TEST_CACHE)/pick-tools
+
+$(PICK_TOOLS)/bin/uv:
+	$(PYTHON) -m venv $(PICK_TOOLS)
+	$(PICK_TOOLS)/bin/python -m pip install --quiet cmake uv
+
+# Downloads 2.4 GB once, and needs the nvcc of CUDA 13 on PATH.
+test-pick: $(DEV) $(PICK_TOOLS)/bin/uv
+	PATH="$(PICK_TOOLS)/bin:$$PATH" $(BIN)/python -m pytest -q tests/slow/pick $(ONLY)
+
+torch-table: $(DEV)
+	$(BIN)/python scripts/torch_table.py $(VERSIONS)

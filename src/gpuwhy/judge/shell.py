@@ -1,0 +1,26 @@
+"""Commands that can be pasted into a shell: posix, powershell or cmd."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Iterable
+
+_PLAIN_ON_WINDOWS = re.compile(r"[\w.:/\\+=-]+", re.ASCII)
+
+
+def command_line(words: Iterable[str], shell: str = "posix") -> str:
+    quoted = [quote(word, shell) for word in words]
+    # PowerShell takes a quoted first word for a string, not a program.
+    return " ".join(["&", *quoted] if shell == "powershell" and quoted[0][0] in "'\"" else quoted)
+
+
+def quote(word: str, shell: str = "posix") -> str:
+    if shell == "posix":
+        return shlex.quote(word)
+    if _PLAIN_ON_WINDOWS.fullmatch(word):
+        return word
+    if shell == "powershell" and re.search(r'[$`"\u201c-\u201e]', word):
+        return "'" + re.sub(r"['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
+    # cmd fills in %NAME% even between quotes, and takes a caret only outside them.
+    return '"' + (word.replace('"', '""').replace("%", '"^%"') if shell == "cmd" else word) + '"'
