@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from gpuwhy.api.pick import pick_archs, pick_torch
     from gpuwhy.api.probe import probe
     from gpuwhy.api.scan import scan
+    from gpuwhy.api.selftest import selftest
+    from gpuwhy.api.selftest_summary import selftest_summary
     from gpuwhy.api.shim import shim_env, shim_status
     from gpuwhy.model.check import CheckResult
     from gpuwhy.model.errors import GpuwhyError
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from gpuwhy.model.health import HealthResult
     from gpuwhy.model.machine import Machine
     from gpuwhy.model.pick import PickArchsResult, PickTorchResult
+    from gpuwhy.model.selftest import SelftestResult, SelftestSummary
     from gpuwhy.model.shim import ShimEnv, ShimStatus
     from gpuwhy.model.software import ScanResult
 
@@ -38,6 +41,8 @@ __all__ = [
     "PickArchsResult",
     "PickTorchResult",
     "ScanResult",
+    "SelftestResult",
+    "SelftestSummary",
     "ShimEnv",
     "ShimStatus",
     "check",
@@ -47,6 +52,8 @@ __all__ = [
     "probe",
     "probe_slurm",
     "scan",
+    "selftest",
+    "selftest_summary",
     "shim_env",
     "shim_status",
 ]
@@ -60,6 +67,8 @@ _HOMES = {
     "probe": "api.probe",
     "probe_slurm": "api.cluster",
     "scan": "api.scan",
+    "selftest": "api.selftest",
+    "selftest_summary": "api.selftest_summary",
     "shim_env": "api.shim",
     "shim_status": "api.shim",
     "CheckResult": "model.check",
@@ -72,6 +81,8 @@ _HOMES = {
     "HealthResult": "model.health",
     "Machine": "model.machine",
     "ScanResult": "model.software",
+    "SelftestResult": "model.selftest",
+    "SelftestSummary": "model.selftest",
     "ShimEnv": "model.shim",
     "ShimStatus": "model.shim",
 }
