@@ -14,10 +14,12 @@ if TYPE_CHECKING:
     from gpuwhy.api.explain import explain
     from gpuwhy.api.pick import pick_archs, pick_torch
     from gpuwhy.api.probe import probe
+    from gpuwhy.api.rate import rate
     from gpuwhy.api.scan import scan
     from gpuwhy.api.selftest import selftest
     from gpuwhy.api.selftest_summary import selftest_summary
     from gpuwhy.api.shim import shim_env, shim_status
+    from gpuwhy.api.unlock import unlock_plan, unlock_report, unlock_status
     from gpuwhy.model.check import CheckResult
     from gpuwhy.model.errors import GpuwhyError
     from gpuwhy.model.explain import ExplainResult
@@ -26,9 +28,11 @@ if TYPE_CHECKING:
     from gpuwhy.model.health import HealthResult
     from gpuwhy.model.machine import Machine
     from gpuwhy.model.pick import PickArchsResult, PickTorchResult
+    from gpuwhy.model.rate import RateResult
     from gpuwhy.model.selftest import SelftestResult, SelftestSummary
     from gpuwhy.model.shim import ShimEnv, ShimStatus
     from gpuwhy.model.software import ScanResult
+    from gpuwhy.model.unlock import UnlockPlan, UnlockReport, UnlockStatus
 
 __all__ = [
     "CheckResult",
@@ -40,22 +44,30 @@ __all__ = [
     "Machine",
     "PickArchsResult",
     "PickTorchResult",
+    "RateResult",
     "ScanResult",
     "SelftestResult",
     "SelftestSummary",
     "ShimEnv",
     "ShimStatus",
+    "UnlockPlan",
+    "UnlockReport",
+    "UnlockStatus",
     "check",
     "explain",
     "pick_archs",
     "pick_torch",
     "probe",
     "probe_slurm",
+    "rate",
     "scan",
     "selftest",
     "selftest_summary",
     "shim_env",
     "shim_status",
+    "unlock_plan",
+    "unlock_report",
+    "unlock_status",
 ]
 
 # Loaded at first use, so that `probe` does not pay for the rest.
@@ -66,7 +78,11 @@ _HOMES = {
     "pick_torch": "api.pick",
     "probe": "api.probe",
     "probe_slurm": "api.cluster",
+    "rate": "api.rate",
     "scan": "api.scan",
+    "unlock_plan": "api.unlock",
+    "unlock_report": "api.unlock",
+    "unlock_status": "api.unlock",
     "selftest": "api.selftest",
     "selftest_summary": "api.selftest_summary",
     "shim_env": "api.shim",
@@ -80,7 +96,11 @@ _HOMES = {
     "GpuwhyError": "model.errors",
     "HealthResult": "model.health",
     "Machine": "model.machine",
+    "RateResult": "model.rate",
     "ScanResult": "model.software",
+    "UnlockPlan": "model.unlock",
+    "UnlockReport": "model.unlock",
+    "UnlockStatus": "model.unlock",
     "SelftestResult": "model.selftest",
     "SelftestSummary": "model.selftest",
     "ShimEnv": "model.shim",
