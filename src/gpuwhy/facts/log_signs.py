@@ -219,7 +219,8 @@ SIGNS = (
         "one NVIDIA library is older than its user needs",
         "undefined symbol: nccl|undefined symbol: cu|undefined symbol: nvshmem",
         "two-owners shadowed",
-        pattern=r"symbol: ((?:nccl|nvshmem|cu(?:dnn|blas|sparse|solver|pti|da))\w{0,200})",
+        pattern=r"undefined symbol: "
+        r"((?:nccl|nvshmem|cu(?:dnn|blas|sparse|solver|pti|da))\w{0,200})",
     ),
     _sign(
         "cudnn-mismatch",

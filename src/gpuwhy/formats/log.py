@@ -14,6 +14,7 @@ from gpuwhy.model.explain import LogError
 
 _OVERLAP = 2000  # longer than any match
 _QUOTED = 200
+_DIGITS = b"0123456789"
 # The escape character as it is, and as JSON, syslog, cat -v and web pages spell it.
 _ESCAPES = (b"\x1b[", b"\\u001b[", b"\\x1b[", b"\\033[", b"#033[", b"^[[", "\u241b[".encode())
 _COLOURS = {start: re.compile(re.escape(start) + rb"[0-9;:?]{0,40}[A-Za-z]") for start in _ESCAPES}
@@ -34,9 +35,11 @@ def find_errors(chunks: Iterable[bytes]) -> list[LogError]:
         lines_before += text.count(b"\n", 0, max(len(text) - _OVERLAP, 0))
         text = text[-_OVERLAP:] + piece
         lower = text.lower()
-        flat = b" ".join(lower.split())
+        # Without its numbers a log has few distinct words, so most signs are ruled out cheaply.
+        lines = set(lower.translate(None, _DIGITS).split(b"\n"))
+        words = b" ".join(set(b" ".join(lines).split()))
         for sign in SIGNS:
-            shown = sign not in found and any(each.encode() in flat for each in sign.phrases)
+            shown = sign not in found and any(all(w in words for w in p) for p in _words(sign))
             if shown and (match := _pattern(sign).search(lower)):
                 found[sign] = _error(sign, text, match, lines_before)
     return sorted(found.values(), key=lambda error: error.line)
@@ -72,6 +75,12 @@ def _clean(data: bytes) -> bytes:
         if odd.encode()[:1] in data:
             data = data.replace(odd.encode(), plain.encode())
     return data
+
+
+@cache
+def _words(sign: Sign) -> list[list[bytes]]:
+    phrases = (each.encode().translate(None, _DIGITS).split() for each in sign.phrases)
+    return [sorted(words, key=len, reverse=True) for words in phrases]
 
 
 @cache

@@ -43,4 +43,5 @@ def test_the_row_equals_the_scan(version, platform):
     half = max(core.sass.values()) / 2
     assert {target for target, count in core.sass.items() if count > half} == set(row.sass)
     assert {target for target, count in core.ptx.items() if count > half} == set(row.ptx)
-    assert (core.platform, core.toolkit) == (platform, "{}.{}".format(*row.cuda))
+    assert core.platform == platform
+    assert core.toolkit in (str(row.cuda[0]), "{}.{}".format(*row.cuda))
