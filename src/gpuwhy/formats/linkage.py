@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from gpuwhy.formats import elf, pe
 from gpuwhy.formats.source import Bytes
+from gpuwhy.formats.symbols import defined_versions, needed_versions
 from gpuwhy.model.software import Binary
 
 _TAGGED_EXTENSION = re.compile(r"\.(?:cpython-[\w-]+|pypy[\w-]+|abi3t?)\.so$|\.pyd$", re.IGNORECASE)
+_NUMBERED = re.compile(r"(GLIBC|GLIBCXX|CXXABI)_(\d{1,4}(?:\.\d{1,4}){0,3})")
+_DEFINES_THEM = ("libc.so", "libm.so", "libstdc++.so")
 _DT_FLAGS_1, _DF_1_PIE = 0x6FFFFFFB, 0x08000000
 _MACH_O_ARM64 = b"\x0c\0\0\x01"
 
@@ -18,6 +22,28 @@ def _library_role(path: str) -> str:
     name = path.rpartition("/")[2]
     untagged = name.endswith(".so") and not name.startswith("lib") and name[:-3].isidentifier()
     return "extension" if untagged or _TAGGED_EXTENSION.search(name) else "library"
+
+
+def _newest(versions: Iterable[str]) -> tuple[str, ...]:
+    """Of each family, such as GLIBC: a library that defines one defines all before it."""
+    matches = filter(None, map(_NUMBERED.fullmatch, versions))
+    ordered = sorted(matches, key=lambda match: tuple(map(int, match[2].split("."))))
+    return tuple(sorted({match[1]: match[0] for match in ordered}.values()))
+
+
+def _version_needs(file: elf.Elf) -> dict[str, tuple[str, ...]]:
+    needs: dict[str, list[str]] = {}
+    for library, version in needed_versions(file).values():
+        if library.startswith(_DEFINES_THEM):
+            needs.setdefault(library, []).append(version)
+    return {library: _newest(versions) for library, versions in needs.items()}
+
+
+def linkage_of(path: str, data: Bytes) -> Binary | None:
+    """Without looking for GPU code. None if it is no program or library."""
+    if data.peek(0, 4) == elf.MAGIC:
+        return elf_binary(path, elf.Elf(data))
+    return pe_binary(path, pe.Pe(data)) if pe.is_image(data) else None
 
 
 def elf_binary(path: str, file: elf.Elf) -> Binary | None:
@@ -49,6 +75,10 @@ def elf_binary(path: str, file: elf.Elf) -> Binary | None:
         needed=tuple(file.dynamic_strings(elf.DT_NEEDED)),
         rpath=folders(elf.DT_RPATH),
         runpath=folders(elf.DT_RUNPATH),
+        version_needs=_version_needs(file),
+        versions=_newest(defined_versions(file))
+        if (soname or "").startswith(_DEFINES_THEM)
+        else (),
     )
 
 

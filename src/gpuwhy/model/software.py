@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from gpuwhy.model.environment import Environment, Links
 from gpuwhy.record import EMPTY, Record, Result
 
 TYPE_CHECKING = False
@@ -82,6 +83,9 @@ class Binary(Record):
     needed: tuple[str, ...] = ()
     rpath: tuple[str, ...] = ()
     runpath: tuple[str, ...] = ()
+    # The newest GLIBC_, GLIBCXX_ and CXXABI_ that it needs, by library; and that it defines.
+    version_needs: Mapping[str, tuple[str, ...]] = EMPTY
+    versions: tuple[str, ...] = ()
 
 
 class Package(Record):
@@ -90,6 +94,12 @@ class Package(Record):
     format: str | None = None  # wheel, conda or deb
     platforms: tuple[str, ...] = ()  # that it installs on; none means any
     requires: tuple[str, ...] = ()
+    # The rest is known only of an installed package.
+    installer: str | None = None  # pip, uv or conda
+    has_python: bool | None = None  # Python code, beyond an empty __init__.py
+    build: str | None = None  # the version that it gives itself, such as 2.14.1+cu130
+    cuda: str | None = None  # that it says it was built with
+    asked_for: bool | None = None  # by name; the others are then its dependencies
 
 
 class Problem(Record):
@@ -109,6 +119,8 @@ class Source(Record):
     binaries: tuple[Binary, ...] = ()
     errors: tuple[Problem, ...] = ()
     notes: tuple[str, ...] = ()
+    environment: Environment | None = None
+    links: Links | None = None  # only of what is installed: an environment or an image
 
 
 class Software(Source):

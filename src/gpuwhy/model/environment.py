@@ -1,0 +1,79 @@
+"""An installed environment, and what came of loading its libraries on paper."""
+
+from __future__ import annotations
+
+from gpuwhy.record import EMPTY, Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+
+class Environment(Record):
+    prefix: str
+    kind: str = "folder"  # venv, uv, conda, system, embedded or folder
+    python: str | None = None  # its interpreter
+    python_version: str | None = None  # 3.12
+    base_prefix: str | None = None  # of the Python that it was made from
+    site_packages: tuple[str, ...] = ()  # in the order of import
+    externally_managed: bool = False  # pip refuses to install there
+    found_by: str | None = None  # --python, VIRTUAL_ENV, CONDA_PREFIX, PATH, ...
+
+
+class Unmet(Record):
+    """Something that a file asks of the loader, and does not get."""
+
+    kind: str  # library, broken, stub, symbol or version
+    by: str  # the file that asks
+    library: str  # the name that it asks for
+    stops: tuple[str, ...] = ()  # the files that cannot load for it
+    wanted: tuple[str, ...] = ()  # the symbols or versions
+    provider: str | None = None  # the file that answered
+    found_by: str | None = None  # how the loader came to that
+    # The environment's own copy, where another won; or another version of a missing library.
+    instead: str | None = None
+    offered: str | None = None  # the newest version that the provider defines
+    recorded_by: str | None = None  # a package that lists the library, although it is gone
+    late: bool = False  # asked for at first use, not while loading
+
+
+class Shadow(Record):
+    """A library from elsewhere that is loaded in place of the environment's own."""
+
+    library: str
+    by: str
+    provider: str
+    found_by: str
+    own: str
+    version: str | None = None  # the provider's
+
+
+class Clash(Record):
+    """Binaries that several packages install under one name, with different content."""
+
+    paths: tuple[str, ...]
+    owners: tuple[str, ...]
+    winner: str | None = None  # whose files are there now
+
+
+class Compiler(Record):
+    """A tool that a package would start or load to build its kernels."""
+
+    package: str
+    tool: str  # ptxas, nvrtc, nvcc, cc or Python.h
+    path: str | None = None  # None if it is absent
+    release: str | None = None  # of CUDA
+    variable: str | None = None  # that chooses another
+    from_major: int = 0  # it serves compute capabilities from this major version,
+    below_major: int | None = None  # up to this one
+
+
+class Links(Record):
+    """How the libraries of the GPU packages resolve, where they live."""
+
+    reaches: Mapping[str, tuple[str, ...]] = EMPTY  # by file: the files that it loads directly
+    unmet: tuple[Unmet, ...] = ()
+    off_path: tuple[Unmet, ...] = ()  # installed, but found only if something loads it first
+    shadows: tuple[Shadow, ...] = ()
+    clashes: tuple[Clash, ...] = ()
+    compilers: tuple[Compiler, ...] = ()
