@@ -57,7 +57,12 @@ def test_scan_finds_the_images_that_were_built(tmp_path):
         "cases"
     ]:
         (file,) = gpuwhy.scan(tmp_path / case["file"]).files
-        assert sorted(image.target for image in file.modules[0].images) == sorted(case["images"])
+        images = file.modules[0].images
+        assert sorted(image.target for image in images) == sorted(
+            each.split()[0] for each in case["images"]
+        )
+        stated = {each for each in case["images"] if " isa " in each}
+        assert stated <= {f"{image.target} isa {image.isa}" for image in images}
 
 
 CASES = json.loads((DATA / "cases.json").read_text())["cases"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 
 from gpuwhy.api.fleet import fleet_of
 from gpuwhy.api.machines import MachineSource, gather_machines
@@ -16,6 +17,7 @@ from gpuwhy.model.errors import UsageError
 from gpuwhy.model.finding import worst
 from gpuwhy.model.machine import Machine
 from gpuwhy.model.progress import Progress, no_progress
+from gpuwhy.model.software import ImageSettings, Software
 from gpuwhy.software.local import Found
 
 
@@ -102,12 +104,28 @@ def check(
 
 def _judge(machine: Machine, found: list[Found], ignore: list[str]) -> list[GpuResult]:
     softwares = [each.software for each in found if each.platform in (None, machine.platform)]
-    wanted = softwares or not found or not machine.gpus
-    return judge_machine(machine, softwares, ignore=ignore) if wanted else []
+    images: dict[ImageSettings, list[Software]] = {}
+    for each in softwares:
+        if each.image:
+            images.setdefault(each.image, []).append(each)
+    plain = [each for each in softwares if not each.image]
+    wanted = plain or not (images or (found and machine.gpus))
+    results = judge_machine(machine, plain, ignore=ignore) if wanted else []
+    for image, parts in images.items():
+        from gpuwhy.judge.image import judge_image
+
+        results += judge_image(
+            machine, image, partial(judge_machine, softwares=parts, ignore=ignore), ignore
+        )
+    return results
 
 
 def _own_platform(found: Found) -> str | None:
     """The one platform that this software is for, if CUDA exists there."""
+    if found.platform:  # it was chosen to suit one machine, and says nothing of the others
+        return None
+    if found.software.image:
+        return found.software.image.platform
     units = units_of(found.software)
     stated = {each for unit in units if unit.files for each in unit.platforms}
     stated = stated or {each for unit in units for each in unit.platforms}

@@ -8,11 +8,12 @@ import sys
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 
+from gpuwhy.facts.platforms import cpu_of, parse_platform
 from gpuwhy.model.errors import FormatError, InputError
 from gpuwhy.model.progress import Progress, no_progress
 from gpuwhy.model.software import Problem, Software
 from gpuwhy.software.cache import Cache
-from gpuwhy.software.local import Found, from_path
+from gpuwhy.software.local import Found, from_path, may_be_image
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -78,6 +79,8 @@ class Gatherer(ExitStack):
     def _one(self, target: str) -> list[Found]:
         if target == "-":
             return _from_stdin()
+        if may_be_image(target) and (image := self._image(target)) is not None:
+            return image
         if os.path.lexists(target):
             if re.fullmatch(_LIST, os.path.basename(target)) and not os.path.isdir(target):
                 return self._listed(target)
@@ -94,6 +97,22 @@ class Gatherer(ExitStack):
         raise InputError(
             name, f"no such file; to download a package, give a version: {name}==VERSION"
         )
+
+    def _image(self, target: str) -> list[Found] | None:
+        from gpuwhy.software.image_software import from_image
+
+        found: list[Found] = []
+        for platform in self._platforms:
+            wanted = platform and parse_platform(platform)
+            # Docker Desktop and WSL run Linux images.
+            wanted = wanted and f"linux-{cpu_of(wanted)}"
+            own = from_image(
+                target, wanted, self.cache, self.progress, self, files_needed=self._files_needed
+            )
+            if own is None:
+                return None
+            found += [each._replace(platform=self._for(platform)) for each in own]
+        return found
 
     def _by_name(self, spec: str) -> list[Found]:
         from gpuwhy.fetch.locate import locate

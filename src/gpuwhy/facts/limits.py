@@ -8,6 +8,7 @@ MEMBERS = 2_000_000  # in one archive, with those nested in it
 # An archive may hold the larger of these two.
 INFLATED_BYTES = 16 * GIB
 INFLATED_RATIO = 100
+LAYERS = 1000  # of one image
 
 IMAGE_BYTES = 512 * MIB  # one decompressed cubin or PTX; the largest seen has 136 MB (NCCL)
 MODULE_BYTES = GIB  # one module, when its kernels are asked for

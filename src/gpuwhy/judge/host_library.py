@@ -7,13 +7,15 @@ NVIDIA/nvidia-container-toolkit's cudacompat hook; NVIDIA's "CUDA Compatibility"
 from __future__ import annotations
 
 import posixpath
-import shlex
-from collections.abc import Iterator
 
 from gpuwhy.facts.cuda_errors import OLD_DRIVER, error_text
 from gpuwhy.model.cards import version_or_none
 from gpuwhy.model.finding import Finding, Fix
 from gpuwhy.model.machine import Libcuda, Machine
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
 
 _STUB, _NO_DEVICE, _MISMATCH, _NOT_ON_THIS_GPU = 34, 100, 803, 804
 _WSL_LIBRARY = "/usr/lib/wsl/lib/libcuda.so.1"
@@ -53,7 +55,7 @@ def forward_compatible(machine: Machine) -> bool:
     if _is_tegra(machine, library):
         return library.kind == "compat"
     own, module = version_or_none(library.version), version_or_none(machine.driver.version)
-    return bool(own and module and len(module) > 1 and own > module)
+    return bool(own and module and own[: len(module)] > module)
 
 
 def _is_tegra(machine: Machine, library: Libcuda) -> bool:
@@ -81,8 +83,14 @@ def _where(library: Libcuda) -> dict[str, str]:
     return {"found": f"{library.path}{by}"} if library.path else {}
 
 
+def _quoted(text: str) -> str:
+    import shlex  # with `re`, it costs as much as a probe
+
+    return shlex.quote(text)
+
+
 def _put_first(path: str) -> str:
-    folder = shlex.quote(posixpath.dirname(path))
+    folder = _quoted(posixpath.dirname(path))
     return f'export LD_LIBRARY_PATH={folder}"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"'
 
 
@@ -94,7 +102,7 @@ def _remove(machine: Machine, library: Libcuda) -> tuple[Fix, ...]:
     if library.found_by == "LD_LIBRARY_PATH":
         entries = machine.env.get("LD_LIBRARY_PATH", "").split(":")
         rest = ":".join(entry for entry in entries if (entry or ".").rstrip("/") != folder)
-        command = f"export LD_LIBRARY_PATH={shlex.quote(rest)}" if rest else "unset LD_LIBRARY_PATH"
+        command = f"export LD_LIBRARY_PATH={_quoted(rest)}" if rest else "unset LD_LIBRARY_PATH"
         return (Fix(text=f"take {folder} out of LD_LIBRARY_PATH", command=command),)
     fixes = []
     if library.alternative:

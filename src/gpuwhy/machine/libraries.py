@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from gpuwhy.formats.ldcache import cached_paths
+from gpuwhy.formats.libcuda import version_in_name
 from gpuwhy.model.machine import Libcuda
 
 TYPE_CHECKING = False
@@ -43,14 +44,6 @@ def find_anywhere(host: Host, name: str) -> Iterator[str]:
     """The same, followed by the copies in folders that the loader does not search."""
     yield from (path for path, _ in find_library(host, name))
     yield from filter(host.exists, (f"{folder}/{name}" for folder in _DRIVER_FOLDERS))
-
-
-def version_in_name(path: str) -> str | None:
-    """From libcuda.so.580.95.05. On Jetson and WSL the name ends in .1.1, which is no version."""
-    version = path.rpartition("/")[2].partition(".so.")[2]
-    parts = version.split(".")
-    plain = version.isascii() and len(version) < 32 and all(map(str.isdigit, parts))
-    return version if plain and len(parts) > 1 and int(parts[0]) >= 100 else None
 
 
 def find_libcuda(host: Host, module_version: str | None, system_kind: str | None) -> Libcuda:

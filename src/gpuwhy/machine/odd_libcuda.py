@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from struct import Struct
 
-from gpuwhy.machine.libraries import LIBCUDA, find_anywhere, version_in_name
+from gpuwhy.formats.libcuda import compatibility_note, version_in_name
+from gpuwhy.machine.libraries import LIBCUDA, find_anywhere
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
 _HEADER = Struct("<40xQ10xHH")  # of ELF64: where the section headers are, their size and count
 _SECTION = Struct("<4xI16xQQ")  # type, offset, size
 _DYNAMIC, _NOTE, _NEEDED = 6, 7, 1
-_NOTE_OWNER = b"NVIDIA Corporation\0"
 _VERSION_MARK = b"nvidia-application-profiles-"
 _LARGEST_STUB = 1 << 20
 _CHUNK = 1 << 20
@@ -110,15 +110,6 @@ def _version_inside(host: Host, path: str, size: int) -> str | None:
 def _compatibility_note(host: Host, path: str) -> tuple[str | None, tuple[int, ...]]:
     """The CUDA version and the driver branches that .note.cuda.fwd_compatibility names."""
     for note in _sections(host, path, _NOTE):
-        if note.startswith(_NOTE_OWNER, 12):
-            import json
-
-            try:
-                fields = {
-                    k.lower(): v for k, v in json.loads(note[32:].partition(b"\0")[0]).items()
-                }
-                branches = tuple(map(int, fields.get("driver") or ()))
-            except (AttributeError, OverflowError, RecursionError, TypeError, ValueError):
-                continue
-            return _dotted(str(fields.get("cuda version"))), branches
+        if found := compatibility_note(note):
+            return _dotted(found[0]), found[1]
     return None, ()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from gpuwhy.model.environment import Environment, Links
+from gpuwhy.model.machine import Libcuda
 from gpuwhy.record import EMPTY, Record, Result
 
 TYPE_CHECKING = False
@@ -110,6 +111,15 @@ class Problem(Record):
     package: str | None = None
 
 
+class ImageSettings(Record):
+    """What a container image brings besides its files."""
+
+    platform: str | None = None
+    env: Mapping[str, str] = EMPTY  # only the variables of NVIDIA, CUDA and the dynamic loader
+    libcuda: Libcuda | None = None  # its own, where that is found before the host's
+    compat: Libcuda | None = None  # in a cuda-compat folder, which a runtime may switch on
+
+
 class Source(Record):
     """One thing that was scanned, without its GPU code."""
 
@@ -120,6 +130,7 @@ class Source(Record):
     errors: tuple[Problem, ...] = ()
     notes: tuple[str, ...] = ()
     environment: Environment | None = None
+    image: ImageSettings | None = None
     links: Links | None = None  # only of what is installed: an environment or an image
 
 

@@ -32,6 +32,14 @@ class Contents(Record):
             inner=tuple(each._replace(name=prefix + each.name) for each in self.inner),
         )
 
+    def renamed(self, path: str) -> Contents:
+        """The contents of one file, under another of its names."""
+        return self._replace(
+            files=tuple(file._replace(path=path) for file in self.files),
+            binaries=tuple(binary._replace(path=path) for binary in self.binaries),
+            errors=tuple(error._replace(path=path) for error in self.errors),
+        )
+
     def software(self, name: str, kind: str) -> list[Software]:
         """This, and then the packages inside it. A mere wrapper around packages is left out."""
         owner = self.package.name if self.package else None

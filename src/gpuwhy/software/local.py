@@ -11,6 +11,10 @@ from gpuwhy.model.software import Software
 from gpuwhy.software.cache import Cache, file_key
 from gpuwhy.software.contents import INSIDE, Contents
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from gpuwhy.tree.base import Tree
+
 
 class Found(NamedTuple):
     """Software, and where its files can be read again."""
@@ -21,6 +25,24 @@ class Found(NamedTuple):
     key: str | None = None  # under which more about it may be cached
     platform: str | None = None  # it was chosen for this platform, and is judged only there
     together: str | None = None  # the requirements or lock file that installs it with others
+    tree: Tree | None = None  # of an image, instead of a location
+
+
+def may_be_image(target: str) -> bool:
+    """A quick look, so that wheels and libraries do not pay for importing the image reader."""
+    if os.path.isdir(target):
+        return any(
+            os.path.lexists(os.path.join(target, name)) for name in ("oci-layout", "etc", "usr")
+        )
+    if not os.path.isfile(target):
+        return target.startswith("docker://") or (
+            ":" in target and "://" not in target and os.path.exists(target.partition(":")[0])
+        )
+    try:
+        with open(target, "rb") as file:
+            return not file.read(4).startswith((b"\x7fELF", b"PK", b"MZ", b"!<ar", b"P\xedU\xba"))
+    except OSError:
+        return False
 
 
 def from_path(path: str, cache: Cache, progress: Progress) -> list[Found]:

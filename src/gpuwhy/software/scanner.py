@@ -57,6 +57,13 @@ class Scanner:
                 self._cache.put(label, found)
         return found
 
+    def opened(self, path: str, data: Bytes) -> Contents:
+        """The same for a member whose stream the caller holds."""
+        try:
+            return NOTHING if sniff.is_text_by_name(path) else self._content(path, data, 0, None)
+        except FormatError as error:
+            return failure(path, error)
+
     def _content(self, path: str, data: Bytes, depth: int, allowance: Allowance | None) -> Contents:
         if sniff.is_container_by_name(path) and not self._archives:
             return NOTHING

@@ -62,11 +62,13 @@ class Streamed(Bytes):
     back starts the stream again, which is slow but right.
     """
 
-    def __init__(self, chunks: Chunks, size: int = UNKNOWN_SIZE) -> None:
+    def __init__(
+        self, chunks: Chunks, size: int = UNKNOWN_SIZE, *, keep_start: bool = True
+    ) -> None:
         self.size = size
         self.sequential = size > _HEAD + _WINDOW
         self._open = chunks
-        self._kept = [(0, _HEAD)] if size != UNKNOWN_SIZE else []
+        self._kept = [(0, _HEAD)] if keep_start and size != UNKNOWN_SIZE else []
         self._restart()
 
     def _restart(self) -> None:

@@ -68,9 +68,9 @@ def test_kernel_names(prefix, member, tmp_path):
     with zipfile.ZipFile(package(prefix)) as archive:
         path = archive.extract(member, tmp_path)
     listing = subprocess.run(
-        [cuobjdump(), "-all", "-symbols", path], capture_output=True, text=True, check=True
+        [cuobjdump(), "-all", "-res-usage", path], capture_output=True, text=True, check=True
     ).stdout
-    theirs = set(re.findall(r"^STT_FUNC +\w+ +STO_ENTRY +(\S+)$", listing, re.MULTILINE))
+    theirs = set(re.findall(r"^ Function (\S+):$", listing, re.MULTILINE))
     kernels = gpuwhy.scan(path, kernels=True).files[0].kernels
     assert len(theirs) > 100
     assert {k.symbol for k in kernels if any(t.startswith("sm_") for t in k.targets)} == theirs
@@ -94,7 +94,7 @@ def test_kernel_names(prefix, member, tmp_path):
         ("nvidia_cublas", "H100", "580", "runs", None, ""),
         ("nvidia_cublas", "B300", "580", "runs", None, ""),
         ("nvidia_cudnn", "H100", "580", "runs", None, ""),
-        ("nvidia_cufft", "H100", "580", "jit", None, ""),
+        ("nvidia_cufft", "H100", "580", "runs", None, ""),
         ("ctranslate2", "H100", "580", "jit", None, ""),
         ("ctranslate2", "H100", "525", "fails", "ptx-too-new", ""),
         ("bitsandbytes-0.48.2-py3-none-manylinux", "GB10", "580", "runs", None, ""),
