@@ -64,6 +64,12 @@ def test_text_from_a_web_page(name):
     assert facts(read_text(text)[0])[0] == ["9.0"]
 
 
+@pytest.mark.parametrize("name", ["collect_env.txt", "nvidia-smi.txt", "nvidia-smi-q.txt"])
+def test_markdown_runs_unfenced_lines_together(name):
+    (machine,) = read_text(" ".join(RECORDED[name].split()))
+    assert facts(machine) == (["9.0"], "580.178.04")
+
+
 def test_all_forms_in_one_report_are_one_machine():
     (machine,) = read_text("\n".join(RECORDED.values()))
     assert facts(machine) == (["9.0"], "580.178.04")
@@ -136,6 +142,8 @@ GPU 00000000:63:00.0
         (CUT + LSPCI, ["8.9"], "580.88"),
         (CUT + "GPU 0: NVIDIA GeForce RTX 3090 (UUID: GPU-xxxx)", ["8.6"], "580.88"),
         (LSPCI, ["8.9"], None),
+        (" - GPU models and configuration: 3090Ti", ["8.6"], None),
+        (table(HEADER, T4) + '{"host": "db", "items": 1}\n{"host": "web"}', ["7.5"], "580.88"),
         (table(HEADER, T4) + "NVIDIA RTX 3090 works fine", ["7.5"], "580.88"),
         ("name\nNVIDIA GeForce RTX 3090", ["8.6"], None),
         ("Name, Driver Version\nTesla T4, 470.57.02", ["7.5"], "470.57.02"),
@@ -228,3 +236,14 @@ def test_a_damaged_paste_gives_machines_or_one_error(name, start, length, noise)
     except FormatError:
         return
     assert machines
+
+
+def test_the_xml_form():
+    text = (
+        "<nvidia_smi_log>\n\t<driver_version>550.54.14</driver_version>\n"
+        '\t<cuda_version>12.4</cuda_version>\n\t<gpu id="00000000:01:00.0">\n'
+        "\t\t<product_name>NVIDIA Graphics Device</product_name>\n"
+        "\t\t<pci_device_id>268410DE</pci_device_id>\n"
+        "\t\t<pci_bus_id>00000000:01:00.0</pci_bus_id>\n"
+    )
+    assert facts(read_text(text)[0]) == (["8.9"], "550.54.14")

@@ -12,7 +12,7 @@ from gpuwhy.fleet.shells import Heard, split_by_node
 from gpuwhy.formats.text import decode_text
 from gpuwhy.machine.pasted import WHAT_TO_PASTE, read_paste
 from gpuwhy.model.errors import FormatError, InputError, cause_of
-from gpuwhy.model.fleet import DOWN, GARBLED, UNHEARD, unheard
+from gpuwhy.model.fleet import DOWN, GARBLED, unheard
 from gpuwhy.model.machine import Machine
 
 LARGEST = 512 << 20
@@ -104,17 +104,20 @@ def _read_plain(text: str) -> list[Machine]:
         raise FormatError(f"it is empty: {WHAT_TO_PASTE}")
     if _YAML_NODES.search(text):
         raise FormatError("this is YAML: save `kubectl get nodes -o json` instead")
+    machines, problem = None, None
     try:
         machines = read_json(text)
     except FormatError as error:
-        # A report may quote some other JSON beside nvidia-smi's table.
-        try:
-            return read_paste(text)
-        except FormatError:
-            raise error from None
-    if machines and any(m.host or m.status not in UNHEARD for m in machines):
+        problem = error
+    if machines and any(machine.status != GARBLED for machine in machines):
         return machines
-    return read_paste(text)
+    # A report may quote some other JSON beside nvidia-smi's table.
+    try:
+        return read_paste(text)
+    except FormatError as error:
+        if machines and any(machine.host for machine in machines):
+            return machines
+        raise problem or (FormatError(machines[0].reason) if machines else error) from None
 
 
 def _read_heard(group: Heard) -> list[Machine]:

@@ -78,7 +78,7 @@ class Reading(Record):
 def read_typed(text: str) -> Reading:
     """A name or capability that someone typed. UsageError unless it gives one capability."""
     typed = text.strip().strip("\"'")[:LONGEST]
-    reading = _read_capability(typed.lower()) or read_name(typed) or _read_loosely(typed)
+    reading = _read_capability(typed.lower()) or read_name(typed) or read_loosely(typed)
     if reading is None:
         near = ", ".join(_nearest(typed))
         hint = f"did you mean {near}? You can also give" if near else "give a name like 4090, or"
@@ -128,7 +128,7 @@ def _words(text: str) -> list[str]:
     ]
 
 
-def _read_loosely(text: str) -> Reading | None:
+def read_loosely(text: str) -> Reading | None:
     """Forms that only people use: "4090", "8x H100", "RTX 6000 Pro", "MSI RTX 4090 Gaming"."""
     words = _words(_COUNT.sub("", text.lower()))
     tries = [words, *([series, *words] for series in ("rtx", "gtx", "gt"))]

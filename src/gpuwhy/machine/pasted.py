@@ -191,7 +191,8 @@ def _note_on(gpu: Gpu) -> str | None:
     if reading or (gpu.name or "").endswith("..."):
         raise FormatError(
             f"{gpu.name!r} could be several GPUs: paste the output of "
-            "`nvidia-smi --query-gpu=name,compute_cap,driver_version --format=csv`"
+            "`nvidia-smi --query-gpu=name,compute_cap,driver_version --format=csv`, "
+            "or use --gpu and --driver instead"
         )
     return (
         f"{gpu.name or gpu.pci_id} is a GPU that gpuwhy does not know; --gpu takes its capability"

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 from gpuwhy.facts.architectures import architecture_of
 from gpuwhy.facts.capability import Capability, canonical
-from gpuwhy.machine.names import read_name
+from gpuwhy.machine.names import read_loosely, read_name
 from gpuwhy.model.machine import Gpu
 
 _BUS = r"(?:[0-9a-f]{4,8}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]"
@@ -27,7 +27,7 @@ _ROW = re.compile(
 _ROW_MEMORY = re.compile(r"MiB\s?/\s?(\d{1,9})MiB", re.I)
 _LISTED = re.compile(
     rf"\bGPU (\d[\d,]{{0,60}}): ?([^\n`|]{{1,80}}?)"
-    rf"(?: \(UUID: ?(?:({_UUID})|[^)\n]{{0,60}})\)|(?=[`|]|$))",
+    rf"(?: \(UUID: ?(?:({_UUID})|[^)\n]{{0,60}})\)|(?=[`|]|$| GPU \d+:| Nvidia driver))",
     re.I | re.M,
 )
 _LABELLED = re.compile(
@@ -36,6 +36,7 @@ _LABELLED = re.compile(
     re.I,
 )
 _ALONE = re.compile(r"^[> ]*((?:NVIDIA|Tesla|GeForce|Quadro)(?: [A-Z0-9][\w-]*){1,8})$", re.M)
+_MODEL_NUMBER = re.compile(r"\d{4} ?(?:ti|super)?", re.I)
 _BLOCK = re.compile(
     rf"\bGPU ({_BUS})\s[^\w\n]{{0,8}}(?=Product Name)|(?=\bModel:\s)|(?=<product_name>)", re.I
 )
@@ -111,8 +112,9 @@ def from_lspci(text: str) -> Iterator[Gpu]:
 def from_labelled(text: str) -> Iterator[Gpu]:
     """A bug report's own field, such as "GPU: RTX 4090", or a line that is just a name."""
     for line in (*_LABELLED.finditer(text), *_ALONE.finditer(text)):
-        if read_name(line[1]):
-            yield _gpu(line[1])
+        loose = read_loosely(line[1]) if _MODEL_NUMBER.fullmatch(line[1]) else None
+        if reading := read_name(line[1]) or loose:
+            yield _gpu(reading.name)
 
 
 def csv_rows(text: str) -> Iterator[tuple[Gpu, str | None]]:
