@@ -25,6 +25,13 @@ def test_a_nested_run_adds_nothing(tmp_path):
     assert (nested, answer, done.stderr) == (outer, GB10, "")
 
 
+def test_only_the_two_variables_change(tmp_path):
+    env = Board(tmp_path).variables | {"PATH": os.environ["PATH"], "LANG": "C"}
+    printed = subprocess.check_output([*SHIM, "run", "env"], env=env, text=True)
+    after = dict(line.split("=", 1) for line in printed.splitlines())
+    assert {name for name, _ in after.items() ^ env.items()} == {"LD_LIBRARY_PATH", "LD_PRELOAD"}
+
+
 def test_a_child_outlives_the_launcher_and_the_exit_code_is_passed_on(tmp_path):
     board = Board(tmp_path)
     script = f"exec 3<&0; (read go <&3; {board.client}) & exit 42"

@@ -85,11 +85,21 @@ def _run(args: argparse.Namespace) -> int:
     if found.reason:
         complain(f"{found.reason}: running the command unchanged", "note")
     try:
-        return _become(command, {**os.environ, **found.variables})
+        return _become(command, {**_own_environment(), **found.variables})
     except OSError as error:
         missing = isinstance(error, FileNotFoundError)
         complain(f"{command[0]}: {'command not found' if missing else cause_of(error)}")
         return _NOT_FOUND if missing else _CANNOT_RUN
+
+
+def _own_environment() -> dict[str, str]:
+    """As we were given it: in the C locale, Python sets LC_CTYPE for itself."""
+    env = dict(os.environ)
+    if given := current().read("/proc/self/environ"):
+        env.pop("LC_CTYPE", None)
+        settings = (os.fsdecode(item).partition("=") for item in given.split(b"\0"))
+        env.update((name, value) for name, _, value in settings if name == "LC_CTYPE")
+    return env
 
 
 def _become(command: list[str], env: dict[str, str]) -> int:

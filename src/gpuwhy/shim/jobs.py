@@ -10,8 +10,7 @@ from ctypes import byref, c_uint, c_void_p
 from gpuwhy.model.machine import Gpu
 from gpuwhy.model.shim import NvmlAnswers, ShimGpu
 from gpuwhy.native.listing import cuda_listing
-from gpuwhy.native.nvml import Memory, NvmlError, PciInfo
-from gpuwhy.native.nvml import Nvml as Nvml
+from gpuwhy.native.nvml import Memory, Nvml, NvmlError, PciInfo
 
 _TOO_SMALL = 7
 # Calls that give one number, with the arguments between the handle and that number.

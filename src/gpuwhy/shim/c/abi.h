@@ -18,8 +18,7 @@ enum {
     NOT_FOUND = 6,
     TOO_SMALL = 7,
     NO_DRIVER = 9,
-    NO_FUNCTION = 13,
-    WRONG_VERSION = 25
+    NO_FUNCTION = 13
 };
 enum { CLOCK_OF_GRAPHICS = 0, CLOCK_OF_SM = 1, CLOCK_OF_MEMORY = 2 };
 enum { CURRENT_CLOCK = 0, GPU_SENSOR = 0 };

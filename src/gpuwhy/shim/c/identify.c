@@ -10,8 +10,7 @@ static const char *const INTEGRATED_WORDS[] = {"Thor", "Orin", "Xavier", "Tegra"
 static const uint32_t GB10_ID = 0x2e1210de;
 static const uint32_t INTEGRATED_IDS[] = {0x2b0010de /* Thor */, 0x2e0310de, 0x2e0610de /* N1X */};
 
-/* A handle and its kind share one word, so that a reader never sees half an entry. */
-static _Atomic uintptr_t seen[64];
+_Atomic uintptr_t seen[64];
 
 static bool has_item(const char *list, const char *item, char gap)
 {
@@ -50,22 +49,16 @@ static enum kind identify(handle device, const char *name)
     return is_flagged(device, name) ? OTHER_INTEGRATED : DISCRETE;
 }
 
-enum kind kind_of(handle device)
+enum kind learn_kind(handle device, size_t free_slot)
 {
-    uintptr_t key = (uintptr_t)device << 2, entry;
-    size_t slot = 0;
-    for (; slot < COUNT(seen) && (entry = seen[slot]); slot++)
-        if ((entry & ~(uintptr_t)3) == key)
-            return (enum kind)(entry & 3);
-
     char name[TEXT_SIZE + 1] = "";
     status answer;
     ASK_REAL(answer, "nvmlDeviceGetName", (handle, char *, unsigned), device, name, TEXT_SIZE);
     enum kind kind = identify(device, answer == OK ? name : "");
     /* A passing fault must not be remembered. If another thread takes the slot, we ask again. */
     uintptr_t empty = 0;
-    if (slot < COUNT(seen) && (answer == OK || answer == NOT_SUPPORTED))
-        atomic_compare_exchange_strong(&seen[slot], &empty, key | kind);
+    if (free_slot < COUNT(seen) && (answer == OK || answer == NOT_SUPPORTED))
+        atomic_compare_exchange_strong(&seen[free_slot], &empty, (uintptr_t)device << 2 | kind);
     return kind;
 }
 

@@ -16,7 +16,7 @@
     ASK_REAL(answer, __func__, types, __VA_ARGS__)
 #define CHANGED(result, why) changed(__func__, result, why)
 
-static status changed(const char *call, status result, const char *why)
+SELDOM static status changed(const char *call, status result, const char *why)
 {
     const char *debug = getenv("GPUWHY_SHIM_DEBUG");
     if (debug && *debug && strcmp(debug, "0") != 0) {
@@ -148,7 +148,8 @@ EXPORT status nvmlDeviceGetFanSpeedRPM(handle device, struct fan_rpm *query)
 }
 
 /* `size` is that of the caller's records. The older kind is the start of the newer. */
-static status list_processes(const char *call, status answer, unsigned *count, void *out, size_t size)
+SELDOM static status list_processes(const char *call, status answer, unsigned *count, void *out,
+                                    size_t size)
 {
     struct process_v1 found[MOST_PROCESSES];
     unsigned room = *count;

@@ -8,6 +8,8 @@
 #include "abi.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
+/* NVML answers some calls in 160 ns, so what is seldom needed stays out of the usual path. */
+#define SELDOM __attribute__((cold, noinline))
 
 /* files.c: each leaves errno as it was, and gives false if there is no such value. */
 bool read_text(const char *path, char *text, size_t size);
@@ -16,7 +18,7 @@ bool read_beside(const char *name, char *text, size_t size);
 
 /* real.c */
 typedef void (*function)(void);
-function find_real(const char *name, _Atomic(function) *known);
+SELDOM function find_real(const char *name, _Atomic(function) *known);
 
 /* Sets `answer` to what the library behind us says to this call. */
 #define ASK_REAL(answer, name, types, ...)                                  \
@@ -30,8 +32,20 @@ function find_real(const char *name, _Atomic(function) *known);
 
 /* identify.c */
 enum kind { DISCRETE = 1, GB10, OTHER_INTEGRATED };
-enum kind kind_of(handle device);
+SELDOM enum kind learn_kind(handle device, size_t free_slot);
 void forget_kinds(void);
+
+/* A handle and its kind share one word, so that a reader never sees half an entry. */
+extern __attribute__((visibility("hidden"))) _Atomic uintptr_t seen[64];
+
+static inline enum kind kind_of(handle device)
+{
+    size_t slot = 0;
+    for (uintptr_t entry; slot < COUNT(seen) && (entry = seen[slot]); slot++)
+        if ((entry ^ (uintptr_t)device << 2) <= 3)
+            return (enum kind)(entry & 3);
+    return learn_kind(device, slot);
+}
 
 /* sources.c: the kernel's own figures. Each gives false, and writes nothing, if there is none. */
 enum { MOST_PROCESSES = 256 };
