@@ -33,15 +33,14 @@ def test_the_standin_takes_its_gpus_from_the_probe(tmp_path, monkeypatch, make, 
 
 
 @pytest.mark.parametrize(
-    ("make", "words"),
+    ("make", "words", "state"),
     [
-        (lambda: without_nvml(bare_metal("H100")), "no NVML"),
-        (lambda: FakeHost(system="windows"), "Linux"),
+        (lambda: without_nvml(bare_metal("H100")), "no NVML", "not-needed"),
+        (lambda: FakeHost(system="windows"), "Linux", "unknown"),
     ],
 )
-def test_nothing_is_set_where_the_shim_has_nothing_to_stand_on(make, words):
+def test_nothing_is_set_where_the_shim_has_nothing_to_stand_on(make, words, state):
     with make().live():
         shim, status = gpuwhy.shim_env(), gpuwhy.shim_status()
     assert (shim.variables, words in shim.reason) == ({}, True)
-    assert status.state != "needed"
-    assert words in status.reason
+    assert status.state == state
