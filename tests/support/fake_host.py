@@ -335,7 +335,8 @@ def jetson(soc="tegra234", release="36 (release), REVISION: 4.3", host=None):
     if host is None:
         host = no_gpu(cpu="aarch64")
         host.files["/dev/nvgpu/igpu0/ctrl"] = b""
-        host.add_library("/usr/lib/aarch64-linux-gnu/nvidia", "libcuda.so.1", "1.1")
+        cuda = FakeCuda(_placed([gpu("Thor", name="Orin", capability=(8, 7))]))
+        host.add_library("/usr/lib/aarch64-linux-gnu/nvidia", "libcuda.so.1", "1.1", loads=cuda)
     host.files["/etc/nv_tegra_release"] = f"# R{release}, GCID: 38968081, BOARD: generic\n"
     host.files["/proc/device-tree/compatible"] = f"nvidia,p3737-0000+p3701-0005\0nvidia,{soc}\0"
     return host

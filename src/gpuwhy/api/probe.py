@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from gpuwhy.machine.ioctl_source import PATIENCE_SECONDS
-from gpuwhy.machine.live import probe_live
+from gpuwhy.machine.host import current
+from gpuwhy.machine.ioctl_source import PATIENCE_SECONDS, start_asking
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,7 +30,11 @@ def probe(
         from gpuwhy.model.errors import UsageError
 
         raise UsageError(f"the time-out must be between 0 and 86400 seconds, not {timeout:g}")
-    machine = probe_live(wake=wake, all_gpus=all_gpus, timeout=timeout)
+    answer = start_asking(current(), wake=wake)
+    # Imported while the driver works: the two take about as long.
+    from gpuwhy.machine.live import probe_live
+
+    machine = probe_live(wake=wake, all_gpus=all_gpus, timeout=timeout, answer=answer)
     if redact:
         from gpuwhy.machine.redact import redacted
 

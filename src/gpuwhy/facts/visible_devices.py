@@ -1,6 +1,6 @@
 """CUDA_VISIBLE_DEVICES, as the driver reads it.
 
-Sources: cuInit on driver 580 for 24 spellings; CUDA Programming Guide, "Environment Variables".
+Sources: cuInit on driver 580 for 39 spellings; CUDA Programming Guide, "Environment Variables".
 """
 
 from __future__ import annotations
@@ -11,14 +11,14 @@ if TYPE_CHECKING:
 
 NO_DEVICE = 100
 INVALID_DEVICE = 101
+_UUID_LENGTH = 40
 
 
 def parse_visible(value: str) -> list[int | str]:
     """The indices or UUID prefixes before the first item that is neither, or of the other kind."""
     items: list[int | str] = []
     for word in value.split(","):
-        text = word.strip()
-        item = text if text.startswith(("GPU-", "MIG-")) else _leading_index(text)
+        item = _uuid(word) if word.startswith(("GPU-", "MIG-")) else _leading_index(word.lstrip())
         if item is None or (items and type(item) is not type(items[0])):
             break
         items.append(item)
@@ -49,6 +49,11 @@ def select_visible(value: str, uuids: Sequence[Sequence[str]]) -> tuple[list[int
             return [], INVALID_DEVICE
         chosen += matches
     return list(dict.fromkeys(position for position, _ in chosen)), 0 if chosen else NO_DEVICE
+
+
+def _uuid(word: str) -> str | None:
+    """What follows a whole UUID is ignored."""
+    return word if word.startswith("MIG-GPU-") else word[:_UUID_LENGTH] if word[4:] else None
 
 
 def _leading_index(text: str) -> int | None:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from gpuwhy.facts.cuda_errors import error_text
 from gpuwhy.facts.drivers import Version, cuda_of
 from gpuwhy.facts.visible_devices import INVALID_DEVICE, NO_DEVICE, parse_visible, select_visible
@@ -13,6 +11,10 @@ from gpuwhy.model.cards import gpu_label, version_or_none
 from gpuwhy.model.finding import Finding, Fix
 from gpuwhy.model.health import HealthResult
 from gpuwhy.model.machine import Machine
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
 
 # Programs may run on the other GPUs, but a node with one of these is not fit for jobs.
 _DRAINING = ("gpu-failed", "driver-hung", "driver-library-mismatch")
@@ -54,18 +56,17 @@ def judge_health(machine: Machine) -> HealthResult:
 
 def _hidden_gpus(machine: Machine) -> Iterator[Finding]:
     value = machine.env.get("CUDA_VISIBLE_DEVICES")
-    if value is None:
+    # With --all-gpus, the variable is that of a job that was given none of the GPUs listed.
+    withheld = machine.bus and all(c.state in ("no-node", "denied", "blocked") for c in machine.bus)
+    if value is None or (withheld and all(gpu.visible is None for gpu in machine.gpus)):
         return
     items = parse_visible(value)
     # Of a described machine we do not know how many GPUs it has, so only a bad spelling counts.
-    hidden = not items or (
-        all(gpu.visible is False for gpu in machine.gpus)
-        and (machine.origin != "description" or len(set(items)) < len(items))
-    )
-    if not hidden:
-        return
     count = len(machine.gpus)
     _, error = select_visible(value, [[gpu.uuid or ""] for gpu in machine.gpus])
+    marked = machine.origin != "description" and all(gpu.visible is False for gpu in machine.gpus)
+    if items and error != INVALID_DEVICE and not marked:
+        return
     if error == INVALID_DEVICE:
         why = "it names one GPU twice"
     elif not items:
@@ -95,8 +96,9 @@ def _unset(machine: Machine) -> str:
 
 def _uvm(machine: Machine) -> Iterator[Finding]:
     system = machine.system
-    # vGPU profiles and Tegra run CUDA without unified memory.
-    spared = system.kind == "jetson" or any(g.virtualisation == "vgpu" for g in machine.gpus)
+    # vGPU profiles and Tegra's own GPUs can run CUDA without this module.
+    tegra = system.kind == "jetson" and all(gpu.unified_memory for gpu in machine.gpus)
+    spared = tegra or any(gpu.virtualisation == "vgpu" for gpu in machine.gpus)
     if spared or (system.uvm == "no-node" and system.self_loading):
         return
     make = "sudo nvidia-modprobe -u -c 0"
@@ -104,8 +106,8 @@ def _uvm(machine: Machine) -> Iterator[Finding]:
         problem = "nvidia-uvm is not available"
         then = ", on the host, then start the container again" if system.container else ""
         fix = Fix(text=f"load it and make its nodes{then}", command=make)
-    elif system.uvm == "failed":
-        problem = "/dev/nvidia-uvm fails to open, as it can after a suspend"
+    elif system.uvm in ("failed", "hung"):
+        problem = "/dev/nvidia-uvm does not open, as can happen after a suspend"
         reload = "sudo modprobe -r nvidia_uvm && sudo modprobe nvidia_uvm"
         fix = Fix(text="stop the programs that use the GPU, and reload the module", command=reload)
     elif system.uvm == "denied":

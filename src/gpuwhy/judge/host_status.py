@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-
 from gpuwhy.facts.architectures import architecture_of
 from gpuwhy.facts.cuda_errors import OLD_DRIVER, error_text
 from gpuwhy.facts.visible_devices import NO_DEVICE
@@ -17,6 +15,10 @@ from gpuwhy.model.cards import (
 )
 from gpuwhy.model.finding import Finding, Fix
 from gpuwhy.model.machine import Card, Machine
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
 
 # Nodes of a fleet that gave no probe at all: the fleet's report speaks of those.
 _NO_PROBE = ("down", "busy", "garbled", "unlabelled")
@@ -86,7 +88,8 @@ def _no_gpu(machine: Machine, card: Card, reason: str) -> Finding:
     if system.kind in ("wsl2", "windows"):
         where = ", not inside WSL" if system.kind == "wsl2" else ""
         fixes.append(Fix(text=f"if there is an NVIDIA card, install its driver on Windows{where}"))
-    if system.container and not any(a.answered for a in machine.sources if a.source == "sysfs"):
+    bus_seen = any(a.answered for a in machine.sources if a.source == "sysfs")
+    if system.container and (system.kind == "wsl2" or not bus_seen):
         fixes.append(Fix(text="if the host has a GPU, start the container with --gpus all"))
     return Finding(
         code="no-gpu", severity="warning", verdict="unknown", message=reason, fixes=tuple(fixes)
@@ -171,6 +174,7 @@ def _no_node(machine: Machine, card: Card, reason: str) -> Finding:
     fixes = (
         Fix(text="make the nodes, by running any query as root", command="sudo nvidia-smi"),
         Fix(text="install nvidia-modprobe, which makes them at first use", command=command),
+        Fix(text="if this runs in a sandbox with a /dev of its own, let it see /dev/nvidia*"),
     )
     return _fails(code="no-device-node", message=reason, fixes=fixes)
 

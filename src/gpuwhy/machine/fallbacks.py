@@ -5,7 +5,7 @@ from __future__ import annotations
 from gpuwhy.facts.chips import TEGRA_BOARDS, chip_by_device
 from gpuwhy.facts.drivers import JETSON, dotted, parse_version
 from gpuwhy.machine.ioctl_source import is_asleep, unopened_state
-from gpuwhy.machine.libraries import LIBCUDA, NVML, find_anywhere
+from gpuwhy.machine.libraries import LIBCUDA, NVML, find_anywhere, find_libcuda
 from gpuwhy.machine.system import device_tree, is_self_loading
 from gpuwhy.machine.watched import HOST, watch
 
@@ -32,7 +32,7 @@ def fill_gaps(survey: Survey, *, all_gpus: bool) -> None:
     """With `all_gpus`, GPUs that this process may not open are listed too."""
     kind = survey.system.kind
     if survey.host.system == "linux" and kind != "wsl2":
-        _ask_procfs(survey)
+        _ask_procfs(survey, all_gpus)
         _list_unopened(survey, all_gpus)
     if kind == "jetson":
         _ask_tegra(survey)
@@ -41,31 +41,36 @@ def fill_gaps(survey: Survey, *, all_gpus: bool) -> None:
             _ask_library(survey, source)
 
 
-def _ask_procfs(survey: Survey) -> None:
+def _ask_procfs(survey: Survey, all_gpus: bool) -> None:
     host = survey.host
     listed = host.listdir(_PROC_GPUS)
     if listed is None or survey.hung:
         why = "it would hang too" if survey.hung else f"there is no {_PROC_GPUS}"
         survey.tried("procfs", False, why)
         return
-    cached = parse_version(survey.driver.version or "0")[0] >= _CACHED_FROM
-    wanted = [
-        address
-        for address in listed
-        if not all(survey.cards.get(address, {}).get("gpu", {}).get(k) for k in ("name", "uuid"))
-        and (cached or survey.wake or not is_asleep(host, address))
-        and survey.system.kind != "jetson"
-    ]
-    found = watch(_read_procfs(host, wanted), fork=host.may_fork and bool(wanted))(survey.timeout)
+    wanted = [address for address in listed if _wants_procfs(survey, address, all_gpus)]
+    if not wanted:
+        return
+    found = watch(_read_procfs(host, wanted), fork=host.may_fork)(survey.timeout)
     said = found.pop(HOST)
     survey.hung = said.get("hung", False)
     for address, fields in found.items():
         card = survey.cards.setdefault(address, {"kernel_driver": "nvidia"})
         _fill(card, fields)
         _fill(card.get("gpu", {}), {key: fields[key] for key in ("name", "uuid")})
-    survey.tried(
-        "procfs", bool(found), said.get("error", f"read {len(found)} of {len(listed)} GPUs")
-    )
+    survey.tried("procfs", bool(found), said.get("error", f"GPUs read: {len(found)}"))
+
+
+def _wants_procfs(survey: Survey, address: str, all_gpus: bool) -> bool:
+    card = survey.cards.get(address, {})
+    gpu, state = card.get("gpu", {}), card.get("state")
+    if (gpu.get("name") and gpu.get("uuid")) or (survey.system.kind == "jetson" and not card):
+        return False
+    withheld = state == "blocked" or (state == "no-node" and survey.system.container)
+    if withheld and survey.gpus() and not all_gpus:
+        return False  # another job's
+    cached = parse_version(survey.driver.version or "0")[0] >= _CACHED_FROM
+    return cached or survey.wake or not is_asleep(survey.host, address)
 
 
 def _read_procfs(host: Host, addresses: list[str]) -> Iterator[Update]:
@@ -140,10 +145,11 @@ def _ask_tegra(survey: Survey) -> None:
     node = next(filter(host.exists, _TEGRA_NODES), None)
     state = unopened_state(host, node, "ready") if node else "no-node"
     if chip and chip != "GB10B":
-        survey.cards["tegra"] = card = {"state": state, "node": node}
+        card: dict[str, Any] = {"state": state, "node": node}
+        survey.cards["tegra"] = card
         survey.system = survey.system._replace(control=state, uvm=None)
         if state == "ready":
-            card["gpu"] = {"name": board, "chip": chip, "source": "device-tree"}  # type: ignore[assignment]
+            card["gpu"] = {"name": board, "chip": chip, "source": "device-tree"}
     if survey.system.jetson_linux:
         release = parse_version(survey.system.jetson_linux)
         known = [row for row in JETSON if row <= release and row[0] == release[0]]
@@ -170,12 +176,23 @@ def _wants_library(survey: Survey, source: str) -> bool:
         return False
     if not usable:
         # Not where the kernel has already said why there is no GPU.
-        return not cards and survey.system.control in (None, "no-node", "ready")
+        control = survey.system.control
+        misunderstood = control == "ready" and not survey.attempts[0].answered
+        return misunderstood or (not cards and not _only_a_linux_driver(survey))
     if not all(map(_is_known, usable)) or not survey.driver.cuda:
         return True
     asleep = any(card.get("state") == "asleep" for card in cards)
     partial = any(c["gpu"].get("mig") or c["gpu"]["source"] in ("procfs", "sysfs") for c in usable)
     return source == "nvml" and partial and not asleep
+
+
+def _only_a_linux_driver(survey: Survey) -> bool:
+    """Its libraries can find no GPU that its kernel module did not, and as root they make nodes."""
+    host, kind = survey.host, survey.system.kind
+    if host.system != "linux" or kind == "wsl2" or survey.system.control == "ready":
+        return False
+    survey.libcuda = survey.libcuda or find_libcuda(host, survey.driver.version, kind)
+    return survey.system.control != "no-node" or survey.libcuda.version is not None
 
 
 def _ask_library(survey: Survey, source: str) -> None:
@@ -195,13 +212,9 @@ def _ask_library(survey: Survey, source: str) -> None:
         card = _same_card(survey, address, fields) or (
             survey.cards.setdefault(address, {}) if listing else {}
         )
-        _fill(card, {"pci_id": fields.pop("pci_id", None), "state": "ready"})
-        if "problem" in fields:
-            card.update(fields, state="failed")
-            card.pop("gpu", None)
-        else:
-            _fill(card.setdefault("gpu", {"source": source}), fields)
-    survey.tried(source, bool(found), said.get("error", f"{len(found)} GPUs answered"))
+        card.update(state="ready", pci_id=fields.pop("pci_id", card.get("pci_id")))
+        _fill(card.setdefault("gpu", {"source": source}), fields)
+    survey.tried(source, bool(found), said.get("error", f"GPUs that answer: {len(found)}"))
 
 
 def _same_card(survey: Survey, address: str, fields: dict[str, Any]) -> dict[str, Any] | None:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from gpuwhy.machine.host import Host
-    from gpuwhy.machine.watched import Update
+    from gpuwhy.machine.watched import Answer, Update
 
     Fields = dict[str, Any]
 
@@ -54,7 +54,14 @@ _DISPLAY_ENGINES = 0xE0000000
 _STATES = {errno.ENOENT: "no-node", errno.EACCES: "denied", errno.EPERM: "blocked"}
 
 
-def ask_driver(host: Host, *, wake: bool) -> Iterator[Update]:
+def start_asking(host: Host, *, wake: bool) -> Answer:
+    """Starts the ioctls beside the caller, as they mostly wait for the GPU's firmware."""
+    if host.system == "linux" and host.exists(CONTROL_NODE):
+        return watch(_ask_driver(host, wake), fork=host.may_fork)
+    return lambda seconds: {HOST: {"control": "no-node", "error": f"there is no {CONTROL_NODE}"}}
+
+
+def _ask_driver(host: Host, wake: bool) -> Iterator[Update]:
     """Updates for HOST and for each PCI address. A state is "hung" until its call returns."""
     yield HOST, {"control": "hung"}
     try:
@@ -75,6 +82,7 @@ def ask_driver(host: Host, *, wake: bool) -> Iterator[Update]:
             else:
                 yield address, {"state": "hung"}
                 yield address, _ask_gpu(session, node, gpu_id)
+        yield HOST, {"uvm": "hung"}
     yield HOST, {"uvm": _uvm_state(host)}
 
 
@@ -113,7 +121,7 @@ def _state_of(error: OSError) -> str:
 
 def _problem(node: str, error: Exception) -> str:
     words = error.strerror if isinstance(error, OSError) else None
-    return f"{node}: {(words or str(error)).lower() if words else error}"
+    return f"{node}: {words.lower() if words else error}"
 
 
 def _old_version(session: Session) -> str | None:
@@ -185,7 +193,7 @@ def _generation(gpu: Fields) -> float:
 
 
 def _mig(session: Session, device: int, subdevice: int, gpu: Fields) -> Fields:
-    if _generation(gpu) < 8:
+    if _generation(gpu) < 8 or "GeForce" in gpu.get("name", ""):
         return {"mig": False}
     return {"mig": session.inline_value(subdevice, *_GPU_INFO, _MIG_MODE) in _MIG_ON}
 

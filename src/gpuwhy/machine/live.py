@@ -6,18 +6,17 @@ from gpuwhy.facts.chips import capability_of, chip_by_device, is_integrated
 from gpuwhy.facts.drivers import NEWEST_KNOWN_MAJOR, cuda_of, dotted, parse_version
 from gpuwhy.machine import system as files
 from gpuwhy.machine.host import current
-from gpuwhy.machine.ioctl_source import PATIENCE_SECONDS, ask_driver
+from gpuwhy.machine.ioctl_source import PATIENCE_SECONDS, start_asking
 from gpuwhy.machine.libraries import find_libcuda
-from gpuwhy.machine.rm import CONTROL_NODE
-from gpuwhy.machine.watched import HOST, watch
-from gpuwhy.model.machine import Attempt, Card, Driver, Gpu, Machine, MigInstance
+from gpuwhy.machine.watched import HOST
+from gpuwhy.model.machine import Attempt, Card, Driver, Gpu, Libcuda, Machine, MigInstance
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
     from gpuwhy.machine.host import Host
-    from gpuwhy.machine.watched import Found
+    from gpuwhy.machine.watched import Answer, Found
 
 
 class Survey:
@@ -27,6 +26,7 @@ class Survey:
         self.host, self.wake, self.timeout = host, wake, timeout
         self.system = files.read_system(host)
         self.driver = Driver()
+        self.libcuda: Libcuda | None = None
         # By PCI address: a Card's fields, and under "gpu" a Gpu's, if it can be used.
         self.cards: Found = {}
         self.attempts: list[Attempt] = []
@@ -46,7 +46,7 @@ class Survey:
             return
         cuda = cuda_of(numbers)
         self.driver = self.driver._replace(
-            version=version, cuda=(cuda and dotted(cuda)) or None, source=source
+            version=version, cuda=dotted(cuda) if cuda else None, source=source
         )
         if numbers[0] > NEWEST_KNOWN_MAJOR:
             self.notes.append(
@@ -59,12 +59,18 @@ class Survey:
 
 
 def probe_live(
-    *, wake: bool = False, all_gpus: bool = False, timeout: float = PATIENCE_SECONDS
+    *,
+    wake: bool = False,
+    all_gpus: bool = False,
+    timeout: float = PATIENCE_SECONDS,
+    answer: Answer | None = None,
 ) -> Machine:
+    """`answer` is from `start_asking`, where the caller has made a head start."""
     host = current()
+    answer = answer or start_asking(host, wake=wake)
     survey = Survey(host, wake=wake, timeout=timeout)
     if host.system == "linux":
-        _ask_kernel(survey)
+        _ask_kernel(survey, answer)
     if not _is_complete(survey):
         from gpuwhy.machine.fallbacks import fill_gaps
 
@@ -77,14 +83,13 @@ def probe_live(
     return with_status(host, machine, hung=survey.hung)
 
 
-def _ask_kernel(survey: Survey) -> None:
+def _ask_kernel(survey: Survey, answer: Answer) -> None:
     host = survey.host
-    present = host.exists(CONTROL_NODE)
-    wait = watch(ask_driver(host, wake=survey.wake), fork=host.may_fork) if present else None
     bus = files.read_bus(host)
     version, source, flavour = files.read_module(host)
-    absent: Found = {HOST: {"control": "no-node", "error": f"there is no {CONTROL_NODE}"}}
-    found = wait(survey.timeout) if wait else absent
+    if version:  # while the driver is still at work
+        survey.libcuda = find_libcuda(host, version, survey.system.kind)
+    found = answer(survey.timeout)
     said = found.pop(HOST)
     survey.hung = said.get("hung", False)
     survey.system = survey.system._replace(control=said.get("control"), uvm=said.get("uvm"))
@@ -93,11 +98,13 @@ def _ask_kernel(survey: Survey) -> None:
     survey.set_driver(version, source)
     for address in sorted({*(bus or ()), *found}):
         card = {**(bus or {}).get(address, {}), **found.get(address, {})}
-        if card.get("state") != "display":
+        # On Tegra the driver also lists a display engine, which is on no bus.
+        unplaced = "kernel_driver" not in card and not card.get("gpu", {}).get("chip_id")
+        if card.get("state") != "display" and not (survey.system.kind == "jetson" and unplaced):
             survey.cards[address] = card
-    answers = f"{len(survey.gpus())} of {len(found)} GPUs answered"
+    answers = f"GPUs that answer: {len(survey.gpus())} of {len(found)}"
     survey.tried("ioctl", "error" not in said, said.get("error", answers))
-    listed = "it shows no PCI bus" if bus is None else f"{len(bus)} NVIDIA GPUs on the bus"
+    listed = "it shows no PCI bus" if bus is None else f"NVIDIA GPUs on the bus: {len(bus)}"
     survey.tried("sysfs", bus is not None, listed)
 
 
@@ -121,12 +128,13 @@ def _assemble(survey: Survey) -> Machine:
     bus = [_card(address, fields) for address, fields in survey.cards.items()]
     pairs = list(zip(bus, survey.cards.values(), strict=True))
     gpus = tuple(_gpu(card, fields["gpu"]) for card, fields in pairs if "gpu" in fields)
-    if "CUDA_VISIBLE_DEVICES" in env:
+    # libcuda lists only the visible ones.
+    if "CUDA_VISIBLE_DEVICES" in env and all(gpu.source != "libcuda" for gpu in gpus):
         gpus = _with_visibility(gpus, env)
     libcuda = None
     if host.system == "linux":
-        libcuda = find_libcuda(host, survey.driver.version, system.kind)
-        has_nodes = bool(gpus) or system.control != "no-node"
+        libcuda = survey.libcuda or find_libcuda(host, survey.driver.version, system.kind)
+        has_nodes = bool(gpus) or system.control not in ("no-node", "failed")
         way = files.handover(host, system, has_nodes, libcuda.kind != "missing")
         system = system._replace(handover=way)
     return Machine(

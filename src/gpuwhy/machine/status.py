@@ -47,7 +47,7 @@ def _with_clues(host: Host, machine: Machine) -> Machine:
         self_loading=is_self_loading(host, system), nvml=any(find_library(host, NVML))
     )
     by_files = any(gpu.source in ("procfs", "sysfs") for gpu in machine.gpus)
-    if system.uvm is None and by_files:
+    if system.uvm is None and by_files and system.control in ("ready", "no-node"):
         system = system._replace(uvm=unopened_state(host, UVM_NODE, "ready"))
     if machine.bus and not machine.driver.version and not system.container:
         modules = host.read(f"/lib/modules/{system.kernel}/modules.dep")

@@ -34,6 +34,8 @@ _CONTAINER_FILES = (
     "/.dockerenv",
     "/run/.containerenv",
     "/.singularity.d",
+    "/dev/.lxc",
+    "/dev/lxd",
     "/run/systemd/container",
 )
 
@@ -90,9 +92,10 @@ def handover(host: Host, system: System, has_nodes: bool, has_libcuda: bool) -> 
         return "none"
     if "NVIDIA_CTK_LIBCUDA_DIR" in host.environ:
         return "cdi"
-    if b" /proc/driver/nvidia " in (host.read("/proc/self/mountinfo") or b""):
+    mounts = host.read("/proc/self/mountinfo") or b""
+    if b" /proc/driver/nvidia " in mounts:
         return "hook"
-    if host.environ.get("NVIDIA_VISIBLE_DEVICES") == "void":
+    if b"/nvidia/params " in mounts or host.environ.get("NVIDIA_VISIBLE_DEVICES") == "void":
         return "cdi"
     return "mounts" if has_libcuda else "devices"
 
@@ -130,4 +133,6 @@ def is_self_loading(host: Host, system: System) -> bool:
     if system.container:
         return False
     helper = host.stat("/usr/bin/nvidia-modprobe")
-    return host.is_root() or bool(helper and helper[0] & 0o4000)
+    # Sandboxes such as bubblewrap take set-uid away.
+    confined = b"NoNewPrivs:\t1" in (host.read("/proc/self/status") or b"")
+    return host.is_root() or bool(helper and helper[0] & 0o4000 and not confined)

@@ -14,12 +14,13 @@ if TYPE_CHECKING:
     # (subject, fields): plain values only, as they may cross a pipe. Later fields win.
     Update = tuple[str, dict[str, Any]]
     Found = dict[str, dict[str, Any]]
+    Answer = Callable[[float], Found]
     Wait = Callable[[float], tuple[list[Update], bool]]
 
 HOST = ""  # the subject that is no GPU
 
 
-def watch(work: Iterator[Update], *, fork: bool) -> Callable[[float], Found]:
+def watch(work: Iterator[Update], *, fork: bool) -> Answer:
     """Starts the work. The function returned waits until it ends, or is silent for that long.
 
     Under HOST it then gives "hung", or "error" if the work raised one.
