@@ -8,15 +8,22 @@ from hypothesis import strategies as st
 
 from gpuwhy.fleet.files import read_machines, read_text
 from gpuwhy.model.errors import FormatError, InputError
-from gpuwhy.model.machine import Driver, Gpu, Machine
+from gpuwhy.model.machine import Gpu, Machine
+from tests.probe.test_drivers import Replay, probed
+from tests.support.fake_host import bare_metal
 
 FOLDER = Path(__file__).parents[1] / "data" / "pastes"
 RECORDED = {path.name: path.read_text() for path in sorted(FOLDER.iterdir())}
-H200 = Machine(
-    host="gpu1",
-    driver=Driver(version="580.178.04", cuda="13.0"),
-    gpus=(Gpu(name="NVIDIA H200", compute_capability="9.0"),),
-)
+
+
+def replayed():
+    """The machine of those pastes, by its recorded ioctls."""
+    host = bare_metal("T4", installed=False).remove("/sys/", "/proc/")
+    host.driver = Replay(json.loads((FOLDER.parent / "probe" / "h200.json").read_text()))
+    return probed(host)
+
+
+H200 = replayed()
 SAMPLES = {
     **RECORDED,
     "probe.json": json.dumps(H200.to_dict()) + "\n",
@@ -50,12 +57,12 @@ def facts(machine):
 
 @pytest.mark.parametrize("name", SAMPLES)
 def test_every_form_gives_the_same_machine_however_it_was_saved(name, tmp_path):
-    driver = None if name == "nvidia-smi-L.txt" else "580.178.04"
+    driver = None if name == "nvidia-smi-L.txt" else H200.driver.version
     for way, save in SAVED_AS.items():
         (tmp_path / name).write_bytes(save(SAMPLES[name]))
         for machine in read_machines(str(tmp_path / name)):
             found, version = facts(machine)
-            assert (set(found), version) == ({"9.0"}, driver), way
+            assert (set(found), version) == ({H200.gpus[0].compute_capability}, driver), way
 
 
 @pytest.mark.parametrize("name", RECORDED)

@@ -27,7 +27,8 @@ def fleet_of(
     place = sum(map(len, answers[:described]))
     judged = []
     for kind, results in zip(kinds, answers[described:], strict=True):
-        places = tuple(range(place, place := place + len(results)))
+        places = tuple(range(place, place + len(results)))
+        place += len(results)
         judged.append(Judged(machines=tuple(kind), verdict=_verdict(results), results=places))
 
     @cache

@@ -22,5 +22,5 @@ def emit(result: CheckResult, form: str, *, as_json: bool) -> int:
     for error in result.errors:
         complain(f"{error.path}: {error.cause}")
     if not fleet.runs_on.count:
-        complain("it runs on none of the nodes; leave out --emit to see why")
+        complain("no node is known to run it; leave out --emit to see why")
     return EXIT_BAD_INPUT if result.errors else EXIT_GOOD if fleet.runs_on.count else EXIT_PROBLEM

@@ -39,10 +39,7 @@ def render_cluster(screen: Screen, cluster: ClusterProbe) -> None:
 
 def render_fleet(screen: Screen, check: CheckResult, fleet: Fleet, subject: str) -> None:
     running = fleet.runs_on.count
-    share = f"{running:,} of" if 0 < running < fleet.count else "all" if running else "none of"
-    screen.paragraph(
-        (check.verdict, check.verdict), "  ", f"{subject} runs on {share} {_count(fleet.count)}"
-    )
+    screen.paragraph((check.verdict, check.verdict), "  ", f"{subject} {_share(fleet)}")
     causes = [(kind, _causes(check, kind)) for kind in fleet.kinds]
     _render_matrix(
         screen, [(kind, (kind.verdict, kind.verdict), _why(kind, found)) for kind, found in causes]
@@ -63,6 +60,17 @@ def render_fleet(screen: Screen, check: CheckResult, fleet: Fleet, subject: str)
         screen.gap()
         note = "nodes known only by their labels: their hosts were not checked"
         screen.paragraph(("note: ", "dim"), (note, "dim"))
+
+
+def _share(fleet: Fleet) -> str:
+    running, nodes = fleet.runs_on.count, _count(fleet.count)
+    if running:
+        return (
+            f"runs on all {nodes}" if running == fleet.count else f"runs on {running:,} of {nodes}"
+        )
+    # Where we could not tell, "none" would be a claim.
+    sure = all(kind.verdict == "fails" for kind in fleet.kinds)
+    return f"runs on none of {nodes}" if sure else f"on {nodes}"
 
 
 def _count(number: int) -> str:
