@@ -88,7 +88,7 @@ def _measure(devices: Sequence[int], cublas: list[str] | None, progress: Progres
         gpus=tuple(gpus),
         findings=tuple(findings),
     )
-    nothing = result.verdict == "pass" and not has_figures(result)
+    nothing = not gpus or (result.verdict == "pass" and not has_figures(result))
     return result._replace(verdict="incomplete") if nothing else result
 
 

@@ -51,7 +51,7 @@ def run(args: Namespace) -> int:
     current().may_fork = True
     if len(args.compare) > 2:
         raise UsageError("--compare takes one file, or two: before and after")
-    before, after, *_ = [*args.compare, None, None]
+    before, after = [*args.compare, None, None][:2]
     with ProgressBar() as progress:
         result = rate(
             devices=args.device,

@@ -1,4 +1,4 @@
-"""The GPU's number formats on the CPU, the kernels' inputs, and the products that they must give."""
+"""The GPU's number formats on the CPU, the kernels' inputs, and the products that they give."""
 
 from __future__ import annotations
 

@@ -200,7 +200,7 @@ def _remarks(gpu: GpuRate, capability: Capability) -> Iterator[Finding]:
         yield Finding(
             code="half-rate-lifted",
             severity="note",
-            message=f"{who} accumulates in FP32 at full rate, twice the figure that it is sold with",
+            message=f"{who} accumulates in FP32 at full rate, twice the rate that it is sold with",
         )
     reachable = capability.major < 10 or capability.major not in facts.PEAK_NEEDS
     if reachable and first.rate and first.peak and first.rate < LOW_SHARE * first.peak:

@@ -37,20 +37,25 @@ def compare(before: RateResult, after: RateResult) -> RateResult:
     for gpu in after.gpus:
         old = _earlier(gpu, before.gpus, after.gpus)
         gpus.append(gpu._replace(comparison=_comparison(old, gpu) if old else None))
-        findings += _findings(gpus[-1], old)
+        findings += _findings(gpus[-1], old, before.gpus)
     verdict = verdict_of(findings)
-    if verdict == "pass" and all(gpu.ratio is None for gpu in gpus):
+    if not gpus or (verdict == "pass" and all(gpu.ratio is None for gpu in gpus)):
         verdict = "incomplete"
     return after._replace(verdict=verdict, gpus=tuple(gpus), findings=tuple(findings))
 
 
 def _earlier(gpu: GpuRate, before: Sequence[GpuRate], after: Sequence[GpuRate]) -> GpuRate | None:
     """The same model in the same slot, or else the only one of that model in both."""
-    twins = [old for old in before if old.name == gpu.name]
+    twins = [old for old in before if _model(old) == _model(gpu)]
     in_place = [old for old in twins if old.pci_address == gpu.pci_address]
     if in_place:
         return in_place[0]
-    return twins[0] if len(twins) == 1 == sum(new.name == gpu.name for new in after) else None
+    return twins[0] if len(twins) == 1 == sum(_model(new) == _model(gpu) for new in after) else None
+
+
+def _model(gpu: GpuRate) -> list[str]:
+    """Some drivers put NVIDIA before the name and some do not; pasting changes the spaces."""
+    return [word for word in (gpu.name or "").lower().split() if word != "nvidia"]
 
 
 def _comparison(old: GpuRate, new: GpuRate) -> RateComparison:
@@ -81,7 +86,7 @@ def _gains(before: Figures, after: Figures) -> Iterator[Gain]:
         )
 
 
-def _findings(gpu: GpuRate, old: GpuRate | None) -> Iterator[Finding]:
+def _findings(gpu: GpuRate, old: GpuRate | None, before: Sequence[GpuRate]) -> Iterator[Finding]:
     gains = gpu.comparison or RateComparison()
     changed = [gain.kind for gain in gains.rates if gain.identical is False]
     changed += [f"{gain.kind} in cuBLAS" for gain in gains.gemm if gain.identical is False]
@@ -99,6 +104,7 @@ def _findings(gpu: GpuRate, old: GpuRate | None) -> Iterator[Finding]:
             severity="warning",
             verdict="incomplete",
             message=f"the earlier measurement has no figures for {label(gpu)}",
+            details={"has": ", ".join(f"{g.name} at {g.pci_address}" for g in before) or "no GPU"},
         )
     elif old and gpu.gemm and all(gain.identical is None for gain in gains.gemm):
         why = f"used cuBLAS {old.gemm.cublas}" if old.gemm else "was made without --gemm"

@@ -12,6 +12,7 @@ from gpuwhy.record import EMPTY
 PLAN = Fix(text="see the steps for this machine", command="gpuwhy unlock plan")
 _MEASURE = Fix(text="measure it, which settles the question", command="gpuwhy rate")
 _POWER_OFF = Fix(text="power the machine off, not just reboot it, before another try")
+_REPORT = Fix(text="write a report for the module's authors", command="gpuwhy unlock report")
 _LOST = ("failed-after-resume", "left-after-resume", "slept")
 _BUSY, _NO_FILE = -16, -2  # EBUSY and ENOENT
 
@@ -88,7 +89,7 @@ def _setup_faults(status: UnlockStatus) -> Iterator[Finding]:
         return
     if module.installed is False:
         yield not_installed(status)
-    elif module.targets and (module.refused or boot.load_order != "absent"):
+    elif module.targets and (module.refused or _order(status) != "absent"):
         signed = module.refused or boot.signatures_enforced
         why = (
             ": this kernel takes only modules that are signed with a trusted key" if signed else ""
@@ -103,14 +104,17 @@ def _setup_faults(status: UnlockStatus) -> Iterator[Finding]:
         )
 
 
+def _order(status: UnlockStatus) -> str | None:
+    return status.boot.load_order or status.boot.configured_order
+
+
 def _came_late(card: UnlockCard) -> bool:
     busy = card.log is not None and (card.log.outcome, card.log.error) == ("failed", _BUSY)
     return busy and not card.passed_through
 
 
 def _order_faults(status: UnlockStatus) -> Iterator[Finding]:
-    boot, late = status.boot, [card for card in status.cards if _came_late(card)]
-    order = boot.load_order or boot.configured_order
+    order, late = _order(status), [card for card in status.cards if _came_late(card)]
     if not _is_wanted(status) or status.module.installed is False:
         return
     if not late and order not in ("behind", "absent"):
@@ -158,8 +162,7 @@ def _card_findings(card: UnlockCard, status: UnlockStatus, explained: bool) -> I
         cause = "its firmware files are missing" if card.log.error == _NO_FILE else "no firmware"
         yield _failure(card, cause, rebuild)
     elif card.log and outcome == "failed":
-        report = Fix(text="write a report for the module's authors", command="gpuwhy unlock report")
-        yield _failure(card, f"error {card.log.error}", _POWER_OFF, report)
+        yield _failure(card, f"error {card.log.error}", _POWER_OFF, _REPORT)
     elif not explained:
         yield _unexplained(card)
 
@@ -205,7 +208,7 @@ def _unexplained(card: UnlockCard) -> Finding:
         verdict="fail",
         message=f"{_who(card)} is selected, yet limited"
         + ("; it was unlocked at boot, and has probably been powered down since" if done else ""),
-        fixes=(Fix(text="reboot, and keep the card from powering down") if done else PLAN,),
+        fixes=(Fix(text="reboot, and keep the card from powering down") if done else _REPORT,),
     )
 
 

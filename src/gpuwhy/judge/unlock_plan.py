@@ -68,6 +68,8 @@ def _inexact(steps: Sequence[UnlockStep]) -> Iterator[Finding]:
 
 
 def _own_risks(status: UnlockStatus, cards: Sequence[UnlockCard]) -> Iterator[str]:
+    if any(card.log and card.log.outcome == "firmware-stuck" for card in status.cards):
+        yield "A card's firmware did not stop in this boot: power off, where a step says reboot."
     if names := sorted({card.title for card in cards if card.support != "stable"}):
         yield f"Its authors call it experimental on {', '.join(names)}."
     if any(int((card.pci_id or "0").rpartition(":")[2], 16) in LAPTOP for card in cards):

@@ -23,7 +23,10 @@ class Boot:
         self.files, self.release, self.running = files, release, running
         # Arch names a kernel's files after its package.
         self._package = files.host.text(f"/lib/modules/{release}/pkgbase")
-        tools = [kind(files, self._package) for kind in TOOLS if files.exists(*kind.signs)]
+        # A tool that was removed may have left its settings behind.
+        kinds = [kind for kind in TOOLS if files.exists(kind.program)]
+        kinds = kinds or [kind for kind in TOOLS if files.exists(kind.main_file)]
+        tools = [kind(files, self._package) for kind in kinds]
         self.tool: Tool | None = tools[0] if tools else None
         self.loader = find_loader(files, running, self.tool)
         self.image = self._read_image()

@@ -73,14 +73,14 @@ def _issue_rates(machine: Machine, files: Files) -> dict[str, dict[str, int]]:
     newer = control_each_gpu(*_ISSUE_RATE_V2) if len(rates) < len(replies) else {}
     for address in sorted(replies.keys() - rates.keys()):
         reply = newer.get(address)
-        if isinstance(reply, bytes) and (listed := _listed_rates(reply)):
+        if isinstance(reply, bytes) and (listed := listed_rates(reply)):
             rates[address] = listed
         else:
             files.note(f"the issue rate of {address}", str(replies[address]))
     return rates
 
 
-def _listed_rates(reply: bytes) -> dict[str, int]:
+def listed_rates(reply: bytes) -> dict[str, int]:
     count = min(int.from_bytes(reply[:4], "little"), (len(reply) - 4) // 8)
     pairs = struct.iter_unpack("<2I", reply[4 : 4 + 8 * count])
     return {_UNITS_V2[index]: value for index, value in pairs if index < len(_UNITS_V2)}

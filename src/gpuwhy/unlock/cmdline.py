@@ -1,4 +1,4 @@
-"""The kernel's command line, read as the kernel reads it, and edited so that edits can be undone."""
+"""The kernel's command line, read as the kernel reads it, and edited reversibly."""
 
 from __future__ import annotations
 

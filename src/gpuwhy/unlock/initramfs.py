@@ -20,7 +20,8 @@ Image = Mapping[str, str]
 
 class Tool:
     name: str
-    signs: tuple[str, ...]  # any of these shows that it is installed
+    program: str
+    main_file: str
     rebuild: str
     own_files: tuple[str, ...]  # made by a plan, and removed whole by its undoing
 
@@ -54,7 +55,8 @@ class Tool:
 
 class Mkinitcpio(Tool):
     name = "mkinitcpio"
-    signs = ("/usr/bin/mkinitcpio", "/etc/mkinitcpio.conf")
+    program = "/usr/bin/mkinitcpio"
+    main_file = "/etc/mkinitcpio.conf"
     rebuild = "sudo mkinitcpio -P"
     own_files = ("/etc/mkinitcpio.conf.d/zzz-gpuwhy.conf",)
 
@@ -68,7 +70,7 @@ class Mkinitcpio(Tool):
         named = option[1] if option else self._setting(first, "config")
         self.image = self._setting(first, "image") or None
         self.uki = self._setting(first, "uki") or None
-        self._main = named or "/etc/mkinitcpio.conf"
+        self._main = named or self.main_file
         drop_ins = [] if named else self.files.glob("/etc/mkinitcpio.conf.d", "*.conf")
         return self.files.texts([self._main, *drop_ins])
 
@@ -109,7 +111,8 @@ class Mkinitcpio(Tool):
 
 class InitramfsTools(Tool):
     name = "initramfs-tools"
-    signs = ("/usr/sbin/mkinitramfs", "/etc/initramfs-tools/initramfs.conf")
+    program = "/usr/sbin/mkinitramfs"
+    main_file = "/etc/initramfs-tools/initramfs.conf"
     rebuild = "sudo update-initramfs -u -k all"
     # Scripts with no prerequisites run in the order of their names, so this precedes udev's.
     own_files = (
@@ -158,13 +161,14 @@ class InitramfsTools(Tool):
 
 class Dracut(Tool):
     name = "dracut"
-    signs = ("/usr/bin/dracut", "/etc/dracut.conf")
+    program = "/usr/bin/dracut"
+    main_file = "/etc/dracut.conf"
     rebuild = "sudo dracut -f --regenerate-all"
     own_files = ("/etc/dracut.conf.d/zzz-gpuwhy.conf",)
 
     def _read(self) -> dict[str, str]:
         drop_ins = self.files.merged("/usr/lib/dracut/dracut.conf.d", "/etc/dracut.conf.d")
-        return self.files.texts(["/etc/dracut.conf", *drop_ins])
+        return self.files.texts([self.main_file, *drop_ins])
 
     def order(self, image: Image | None) -> str | None:
         # add_drivers only copies a module; no device asks for this one.

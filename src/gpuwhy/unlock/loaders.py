@@ -139,7 +139,7 @@ class Grubby(Loader):
         return [line.replace("$kernelopts", options) for line in lines]
 
     def _rewritten(self, targets: str | None) -> Mapping[str, str | None]:
-        after = {}
+        after: dict[str, str] = {}
         for path, text in self.settings.items():
             if path == _GRUB:
                 after |= settings.in_shell({path: text}, "GRUB_CMDLINE_LINUX", targets)

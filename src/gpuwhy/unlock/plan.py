@@ -103,7 +103,7 @@ def _executables(edits: list[Edit]) -> list[UnlockStep]:
 
 
 def _leftovers(boot: Boot) -> tuple[list[UnlockStep], str | None]:
-    """What a plan added to the initramfs's settings, and targets that are given through modprobe."""
+    """What a plan added to the initramfs's settings, and targets given through modprobe."""
     options = {path: without_modprobe_targets(text) for path, text in boot.modprobe.items()}
     edits = [*(boot.tool.put_back() if boot.tool else ()), *changes(boot.modprobe, options)]
     if not edits:

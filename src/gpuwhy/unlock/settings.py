@@ -18,7 +18,7 @@ _MODPROBE_TARGETS = re.compile(r"[ \t]+targets=\S*")
 
 
 def in_shell(texts: Mapping[str, str], name: str, targets: str | None) -> dict[str, str]:
-    """In a variable of files that are read in turn. A value is set where it cannot be overridden."""
+    """In a variable of files that are read in turn. It is set where nothing overrides it."""
     after = {path: _without_assigned(text) for path, text in texts.items()}
     if targets is None:
         return after

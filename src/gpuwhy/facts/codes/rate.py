@@ -49,7 +49,7 @@ CODES = {
     "rate-outputs-changed": Code(
         meaning="The same operands gave other bits than in the earlier measurement of this GPU. "
         "A change of rate alone never does that.",
-        remedy="Undo what changed in between, such as an unlock or an overclock, and compare again.",
+        remedy="Undo what changed since, such as an unlock or an overclock, and compare again.",
     ),
     "rate-stopped": Code(
         meaning="The driver refused a call, crashed or hung before the measurement ended.",

@@ -45,7 +45,7 @@ CODES = {
         remedy="`gpuwhy probe --health` finds the cause.",
     ),
     "unlock-not-eligible": Code(
-        meaning="No card here is one that the module supports, or each is kept for a virtual machine.",
+        meaning="The module supports no card here, or each is kept for a virtual machine.",
         remedy="None. `--targets` names a card that is kept for a virtual machine.",
     ),
     "unlock-not-installed": Code(
