@@ -79,7 +79,7 @@ def test_a_fault_of_nvml_beside_a_discrete_gpu_is_not_hidden(tmp_path):
     assert done.stdout == "nvmlInit_v2() gave 18\n"
 
 
-@pytest.mark.skipif(os.path.exists("/dev/nvidiactl"), reason="this machine has a driver")
+@pytest.mark.skipif(os.path.exists("/proc/driver/nvidia"), reason="this machine has a driver")
 def test_with_no_nvml_that_loads_the_command_runs_unchanged(tmp_path):
     (tmp_path / SONAME).write_bytes((Board(tmp_path).fakes / "nvml" / SONAME).read_bytes()[:64])
     board = Board(tmp_path, nvml=False)
