@@ -9,7 +9,7 @@ from gpuwhy.facts.drivers import dotted, parse_version
 from gpuwhy.judge.advice import another_build, driver_for, targets_text, upgrade
 from gpuwhy.judge.files import FileVerdict, count
 from gpuwhy.judge.loader import Loader, choose, switch_on
-from gpuwhy.judge.modules import NO_CODE, Judged, toolkit_too_new
+from gpuwhy.judge.modules import NO_CODE, Judged
 from gpuwhy.judge.packages import PackageVerdict
 from gpuwhy.judge.wording import base_name, counted, listed
 from gpuwhy.model.finding import Finding, Fix
@@ -18,11 +18,11 @@ from gpuwhy.model.machine import Machine
 Blamed = dict[str, tuple[FileVerdict, list[Judged]]]
 
 
-def cause_of(file: FileVerdict, group: Judged, loader: Loader) -> str:
+def cause_of(group: Judged, loader: Loader) -> str:
     error = group.answer.error
     if not group.answer.certain:
         return "unknown"
-    if toolkit_too_new(file.file, loader):
+    if group.too_new:
         return "toolkit"
     if error not in NO_CODE:
         return {cuda_errors.PTX_TOO_NEW: "ptx", cuda_errors.JIT_DISABLED: "disabled"}.get(
@@ -37,16 +37,19 @@ def cause_of(file: FileVerdict, group: Judged, loader: Loader) -> str:
 def loader_findings(package: PackageVerdict, loader: Loader, machine: Machine) -> Iterator[Finding]:
     causes: dict[str, Blamed] = {}
     for file in package.deciding:
-        failing = file.failing
-        if file.pool:  # the program wants only one of these, so the nearest miss is the cause
-            failing = [group for group in failing if group.answer.error not in NO_CODE] or failing
-        for group in failing:
-            blamed = causes.setdefault(cause_of(file, group, loader), {})
+        for group in _nearest_misses(file.failing, loader) if file.pool else file.failing:
+            blamed = causes.setdefault(cause_of(group, loader), {})
             blamed.setdefault(file.file.path, (file, []))[1].append(group)
     for cause, blamed in causes.items():
         yield _Failure(package, blamed, loader, machine).finding(cause)
     if package.verdict != "fails":
         yield from _notes(package, loader)
+
+
+def _nearest_misses(pool: list[Judged], loader: Loader) -> list[Judged]:
+    """The program wants only one of a pool, so the cause is that of those which suit this GPU."""
+    suiting = [group for group in pool if choose(group.modules.images, loader).image]
+    return suiting or [group for group in pool if not group.too_new] or pool
 
 
 class _Failure:
@@ -116,7 +119,7 @@ class _Failure:
         )
 
     def _toolkit(self) -> Finding:
-        toolkit = parse_version(self.first.file.toolkit or "0")
+        toolkit = parse_version(self.groups[0].too_new or "0")
         needed = (toolkit[0], 0) if toolkit[0] >= 11 else toolkit
         has = self.loader.cuda
         return Finding(
@@ -200,8 +203,8 @@ class _Failure:
     def _unknown(self) -> Finding:
         group = self.groups[0]
         image = group.answer.image
-        if toolkit_too_new(self.first.file, self.loader):
-            what = f"was built with CUDA {self.first.file.toolkit}, newer than gpuwhy's tables"
+        if group.too_new:
+            what = f"was built with CUDA {group.too_new}, newer than gpuwhy's tables"
         elif image and group.answer.error == cuda_errors.PTX_TOO_NEW:
             what = f"has PTX {image.isa}, newer than gpuwhy's tables"
         else:

@@ -16,8 +16,9 @@ NO_CODE = (NO_BINARY, SYMBOL_NOT_FOUND)
 class Judged:
     """Modules that hold the same images, with the driver's answer for them."""
 
-    def __init__(self, modules: Modules, answer: Answer) -> None:
+    def __init__(self, modules: Modules, answer: Answer, too_new: str | None = None) -> None:
         self.modules, self.answer = modules, answer
+        self.too_new = too_new  # its file's toolkit, where the driver refuses that
         self.count = len(modules.offsets)
 
     @cached_property
@@ -38,7 +39,7 @@ class Judged:
         return any(t.kind == "sm" and usable(t, capability, loader.cuda) for t in self.targets)
 
 
-def toolkit_too_new(file: CodeFile, loader: Loader) -> bool:
+def _toolkit_too_new(file: CodeFile, loader: Loader) -> bool:
     """From CUDA 11 a driver loads all of its major version. Before, each minor needed its own."""
     if file.toolkit is None:
         return False
@@ -52,10 +53,10 @@ def judge_modules(file: CodeFile, loader: Loader) -> list[Judged]:
     relocatable = [group for group in groups if group.place == RELOCATABLE]
     if any(group.place == FATBIN and not group.stub for group in groups):
         groups = [group for group in groups if group.place != RELOCATABLE]
-    if toolkit_too_new(file, loader):
+    if _toolkit_too_new(file, loader):
         error = INVALID_IMAGE if file.format in ("fatbin", "cubin") else OLD_DRIVER
         refused = Answer(None, None, error, certain=not loader.at_least)
-        return [Judged(group, refused) for group in groups]
+        return [Judged(group, refused, file.toolkit) for group in groups]
     return [Judged(group, _answer(group, relocatable, loader)) for group in groups]
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from gpuwhy.model.sizes import size_text as size_text
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
@@ -27,14 +29,6 @@ def harmless(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def size_text(size: float) -> str:
-    """Bytes in decimal units, as indexes and registries count them."""
-    unit, larger = "B", ["kB", "MB", "GB", "TB"]
-    while size >= 999.5 and larger:
-        size, unit = size / 1000, larger.pop(0)
-    return f"{size:.1f} {unit}" if size < 9.95 and unit != "B" else f"{size:.0f} {unit}"
 
 
 class Screen:
