@@ -48,6 +48,13 @@ def read_wheel(path: str) -> tuple[str, str, str]:
     return f"cu{cuda[1]}{cuda[2]}", " ".join(sass), " ".join(ptx)
 
 
+def triton_of(path: str) -> str | None:
+    with zipfile.ZipFile(path) as wheel:
+        name = next(name for name in wheel.namelist() if name.endswith(".dist-info/METADATA"))
+        found = re.search(r"Requires-Dist: triton ?\(?[=~]=([\d.]+)", wheel.read(name).decode())
+    return found[1] if found else None
+
+
 def pythons_of(wheels: list[Release], platform: str) -> dict[str, Release]:
     found = {}
     for name in (f"3.{minor}{suffix}" for minor in range(8, 30) for suffix in ("", "t")):
@@ -66,7 +73,7 @@ def measure(
     table: tuple[Releases, Builds],
 ) -> None:
     releases, builds = table
-    _, vision, audio, pypi = releases.get(version) or releases[max(releases, key=Version)]
+    _, vision, audio, triton, pypi = releases.get(version) or releases[max(releases, key=Version)]
     defaults = dict(zip(PLATFORMS, pypi.split(), strict=True))
     by_platform = {platform: pythons_of(wheels, platform) for platform in PLATFORMS}
     for platform in platforms:
@@ -74,6 +81,7 @@ def measure(
             continue
         with download(finder.remote(next(iter(by_platform[platform].values())).link)) as path:
             defaults[platform], sass, ptx = read_wheel(path)
+            triton = triton_of(path) or triton
         print(version, platform, defaults[platform], sass, ptx)
         if sass:
             builds[platform, defaults[platform], version] = sass, ptx, "measured", "wheel", ""
@@ -81,7 +89,7 @@ def measure(
     pythons = " ".join(name for name in offered[0] if all(name in names for names in offered))
     if version not in releases:
         print(f"{version} is new: check torchvision {vision}, torchaudio {audio} and its backends")
-    releases[version] = pythons, vision, audio, " ".join(defaults.values())
+    releases[version] = pythons, vision, audio, triton, " ".join(defaults.values())
 
 
 def current() -> tuple[Releases, Builds]:
@@ -102,7 +110,7 @@ def render(date: str, releases: Releases, builds: Builds) -> str:
         grouped.setdefault((*key[:2], *builds[key]), []).append(key[2])
     lines = [
         f'DATE = "{date}"',
-        "# version: (Pythons, torchvision, torchaudio, PyPI's backend for each of PLATFORMS)",
+        "# version: (Pythons, torchvision, torchaudio, Triton, PyPI's backend on each platform)",
         "RELEASES = {",
         *(f'    "{name}": {row(releases[name])},' for name in sorted(releases, key=Version)),
         "}",

@@ -24,6 +24,7 @@ class Release(Record):
     pythons: tuple[str, ...]  # of PyPI's wheels; an index can differ
     torchvision: str
     torchaudio: str
+    triton: str  # that it requires on Linux
     pypi: tuple[str, ...]  # what a plain install gets, in the order of PLATFORMS
 
 
@@ -81,9 +82,10 @@ def releases() -> dict[str, Release]:
             pythons=tuple(pythons.split()),
             torchvision=vision,
             torchaudio=audio,
+            triton=triton,
             pypi=tuple(pypi.split()),
         )
-        for version, (pythons, vision, audio, pypi) in torch_table.RELEASES.items()
+        for version, (pythons, vision, audio, triton, pypi) in torch_table.RELEASES.items()
     }
 
 

@@ -14,17 +14,11 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.tags import Tag
 from packaging.utils import canonicalize_name
 
-from gpuwhy.facts.platforms import LINUX_X86_64, cpu_of, parse_platform, system_of
+from gpuwhy.facts.markers import marker_values
+from gpuwhy.facts.platforms import LINUX_X86_64, parse_platform, system_of
 from gpuwhy.model.errors import FormatError, UsageError
 
 _OLD_MANYLINUX = {"manylinux1": (2, 5), "manylinux2010": (2, 12), "manylinux2014": (2, 17)}
-# sys_platform, platform_system, os_name
-_SYSTEMS = {
-    "linux": ("linux", "Linux", "posix"),
-    "windows": ("win32", "Windows", "nt"),
-    "macos": ("darwin", "Darwin", "posix"),
-}
-_MACHINES = {"windows-x86_64": "AMD64", "windows-aarch64": "ARM64", "macos-aarch64": "arm64"}
 _EXTRA_TEST = re.compile(
     r"""\bextra\s*(?P<op>[=!]=)\s*["'](?P<right>[^"']*)["']"""
     r"""|["'](?P<left>[\w.-]*)["']\s*(?P<not>not\s+)?in\s+(?:extras|dependency_groups)\b"""
@@ -61,18 +55,7 @@ class Interpreter:
                 f"os_name {'!=' if chosen != bool(test['not'] or test['op'] == '!=') else '=='} ''"
             )
 
-        system = _SYSTEMS[system_of(self.platform)]
-        version = f"3.{self.minor}.{self.patch}"
-        values = dict(zip(("sys_platform", "platform_system", "os_name"), system, strict=True)) | {
-            "platform_machine": _MACHINES.get(self.platform, cpu_of(self.platform)),
-            "platform_python_implementation": "CPython",
-            "platform_release": "0",
-            "platform_version": "",
-            "implementation_name": "cpython",
-            "implementation_version": version,
-            "python_full_version": version,
-            "python_version": f"3.{self.minor}",
-        }
+        values = marker_values(self.platform, f"3.{self.minor}.{self.patch}")
         try:
             return not marker or Marker(_EXTRA_TEST.sub(settle, marker)).evaluate(values)
         except (InvalidMarker, ValueError, KeyError, RecursionError, SyntaxError):

@@ -30,8 +30,8 @@ def needs_of(machines: Iterable[Machine]) -> tuple[tuple[Need, ...], tuple[Findi
         for name in (name for name, capability in known.items() if not capability):
             left_out[f"the compute capability of {name} is not known"] = None
         if not devices:
-            where = machine.host if machine.origin != "probe" else None
-            left_out[f"no GPU was found on {where or 'this machine'}"] = None
+            why = f" ({machine.reason})" if machine.reason else ""
+            left_out[f"no GPU was found on {machine.host or 'this machine'}{why}"] = None
         if capabilities := {canonical(Capability.parse(text)) for text in known.values() if text}:
             ranked = sorted((Capability.parse(text), name) for name, text in known.items() if text)
             names = tuple(name for _, name in ranked)

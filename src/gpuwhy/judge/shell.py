@@ -6,7 +6,30 @@ import re
 import shlex
 from collections.abc import Iterable
 
+from gpuwhy.record import Record
+
 _PLAIN_ON_WINDOWS = re.compile(r"[\w.:/\\+=-]+", re.ASCII)
+
+
+class Terminal(Record):
+    """Where the user will paste a command."""
+
+    shell: str = "posix"
+    conda: str = "conda"  # or the stand-in that is installed
+    library_path: str | None = None
+
+
+def set_variable(name: str, value: str | None, shell: str = "posix") -> str:
+    """None unsets it."""
+    if shell == "posix":
+        return f"unset {name}" if value is None else f"export {name}={quote(value)}"
+    if shell == "cmd":
+        return f'set "{name}={value or ""}"'
+    return f"$env:{name} = {'$null' if value is None else _literal(value)}"
+
+
+def _literal(word: str) -> str:
+    return "'" + re.sub(r"['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
 
 
 def command_line(words: Iterable[str], shell: str = "posix") -> str:
@@ -21,6 +44,6 @@ def quote(word: str, shell: str = "posix") -> str:
     if _PLAIN_ON_WINDOWS.fullmatch(word):
         return word
     if shell == "powershell" and re.search(r'[$`"\u201c-\u201e]', word):
-        return "'" + re.sub(r"['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"
+        return _literal(word)
     # cmd fills in %NAME% even between quotes, and takes a caret only outside them.
     return '"' + (word.replace('"', '""').replace("%", '"^%"') if shell == "cmd" else word) + '"'

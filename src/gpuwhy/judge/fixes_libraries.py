@@ -1,0 +1,200 @@
+"""Commands for a library that is missing, overwritten, shadowed or too new, and for ptxas."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+
+from packaging.specifiers import SpecifierSet
+
+from gpuwhy.facts import nvidia_wheels as wheels
+from gpuwhy.facts.drivers import dotted
+from gpuwhy.facts.nvidia_wheels import Component
+from gpuwhy.facts.platforms import system_of
+from gpuwhy.facts.toolkits import TOOLKITS, targets_of
+from gpuwhy.facts.torch_builds import INDEX
+from gpuwhy.judge.fixes_setup import Setup, allows, name_of
+from gpuwhy.judge.fixes_torch import torch_fixes
+from gpuwhy.judge.loader import parse_target
+from gpuwhy.judge.pick_needs import capabilities_of, meets_floor
+from gpuwhy.judge.shell import quote, set_variable
+from gpuwhy.judge.wording import listed
+from gpuwhy.model.finding import Finding, Fix
+
+
+def for_missing_library(setup: Setup, finding: Finding) -> list[Fix]:
+    library, asker = finding.details.get("needs", ""), name_of(finding.package)
+    if (owner := name_of(finding.details.get("owner"))) in setup.packages:
+        return reinstall(setup, owner)
+    if re.match(r"(?:lib)?(?:torch|c10)_cuda", library):
+        return torch_fixes(setup, asker)
+    found, installer = wheels.component_of(library), setup.installer(asker)
+    if not (found and installer):
+        return []
+    component, number = found
+    majors, own = wheels.majors_with(component, number), setup.cuda_majors(asker)
+    of_torch = setup.cuda_majors("torch")
+    # A second runtime would let the extension load, but it must share torch's.
+    if asker in setup.extensions and own and of_torch and own.isdisjoint(of_torch):
+        return torch_fixes(setup, asker)
+    majors = [m for m in majors if all(meets_floor(need, m) for need in setup.needs)]
+    if not majors:
+        return []
+    major = max(majors, key=lambda each: (each in own, each in of_torch, each == 12))
+    if installer == "conda":
+        specs = f"{component.conda}={number}", f"cuda-version={major}"
+        return [Fix(text=f"install {component.conda}", command=setup.conda(*specs))]
+    return _add_wheel(setup, installer, finding, component, major, number)
+
+
+def _add_wheel(
+    setup: Setup, installer: str, finding: Finding, component: Component, major: int, number: int
+) -> list[Fix]:
+    name = wheels.wheel_name(component, major)
+    # A SONAME's number is the wheel's major version, cuFile's apart.
+    series = SpecifierSet("" if component.wheel == "cufile" else f"=={number}.*")
+    rivals = [
+        each
+        for each in setup.packages
+        if each.startswith(f"nvidia-{component.wheel}-cu")
+        and (each == name or (component.numbers is None and wheels.overwrites(each, major)))
+    ]
+    rivals += [name] if name in setup.packages and name not in rivals else []
+    if name in rivals and allows(series, setup.packages[name].version):
+        return reinstall(setup, name)
+    users = [
+        who for each in rivals for who in setup.askers(each) if who != name_of(finding.package)
+    ]
+    if users:
+        text = f"replace {setup.label(name_of(finding.package))} with a build for"
+        text += f" {listed(map(setup.label, rivals))}: {listed(users)} needs that, and the two"
+        return [Fix(text=f"{text} cannot be installed together")]
+    wanted = setup.wanted(name)
+    pinned = any(each.operator == "==" for each in wanted)
+    lines = [setup.pip(installer, "uninstall", *rivals)] if rivals else []
+    lines.append(setup.pip(installer, "install", f"{name}{wanted if pinned else wanted & series}"))
+    text = f"install {name}"
+    if not _finds_wheels(setup, finding) and setup.environment.site_packages:
+        folder = f"{setup.environment.site_packages[0]}/{wheels.wheel_folder(component, major)}"
+        if system_of(setup.platform) == "windows":
+            text += f", and pass its folder under {folder} to os.add_dll_directory"
+        else:
+            text += ", and show the loader where it is"
+            rest = '"${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"'
+            lines.append(f"export LD_LIBRARY_PATH={quote(folder + '/lib')}{rest}")
+    return [Fix(text=text, command="\n".join(lines))]
+
+
+def _finds_wheels(setup: Setup, finding: Finding) -> bool:
+    asker = name_of(finding.package)
+    own = [each for each in setup.binaries if name_of(each.package) == asker]
+    looks = any("nvidia/" in path for each in own for path in (*each.rpath, *each.runpath))
+    return looks or asker == "torch" or asker.startswith(("nvidia-", "jax-", "cupy-"))
+
+
+def reinstall(setup: Setup, name: str) -> list[Fix]:
+    package, installer = setup.packages[name], setup.installer(name)
+    if not (installer and package.version and setup.environment.prefix):
+        return []
+    text = f"install {setup.label(name)} again"
+    if installer == "conda":
+        command = setup.conda("--force-reinstall", f"{package.name}={package.version}")
+        return [Fix(text=text, command=command)]
+    backend = re.search(r"\+(cu\d+|cpu)$", package.version)
+    if "+" in package.version and not (backend and name.startswith("torch")):
+        return [Fix(text=f"{text}, from where it came")]
+    index = ["--index-url", INDEX + backend[1]] if backend else []
+    words = ["--force-reinstall", "--no-deps", f"{name}=={package.version}", *index]
+    return [Fix(text=text, command=setup.pip(installer, "install", *words))]
+
+
+def for_two_owners(setup: Setup, finding: Finding) -> list[Fix]:
+    owners = [name_of(each) for each in finding.details.get("owners", "").split(", ")]
+    if not all(each in setup.packages for each in owners):
+        return []
+    users = {each: [who for who in setup.askers(each) if who not in owners] for each in owners}
+    asked = [each for each in owners if users[each]]
+    keep = name_of(finding.details.get("keep")) or (asked[0] if len(asked) == 1 else "")
+    installer = setup.installer(keep)
+    if keep not in owners or not installer or "conda" in map(setup.installer, owners):
+        return []
+    losers = [each for each in asked if each != keep]
+    if losers and keep.startswith("nvidia-"):
+        names = listed(setup.label(who) for each in losers for who in users[each])
+        text = f"replace {names} with a build that uses {keep} in place of {listed(losers)}"
+        return [Fix(text=f"{text}, or give it an environment of its own")]
+    if losers:  # required by name, though the one to keep serves as well
+        return reinstall(setup, keep)
+    version, wanted = setup.packages[keep].version, setup.wanted(keep)
+    pin = f"{keep}=={version}" if allows(wanted, version) else f"{keep}{wanted}"
+    lines = setup.pip(installer, "uninstall", *owners), setup.pip(installer, "install", pin)
+    text = f"keep only {keep}; uninstalling one alone would delete the shared files"
+    return [Fix(text=text, command="\n".join(lines))]
+
+
+def for_dropped_gpu(setup: Setup, finding: Finding) -> list[Fix]:
+    name = name_of(finding.details.get("library", "").partition(" ")[0])
+    installer = setup.installer(name)
+    early = any(gpu < (7, 5) for need in setup.needs for gpu in capabilities_of(need))
+    if not (early and installer and name in ("nvidia-cudnn-cu12", "cudnn", "libcudnn")):
+        return []
+    last = wheels.LAST_CUDNN_BEFORE_TURING
+    text = f"go back to cuDNN {last}, the last with code for this GPU"
+    if installer == "conda":
+        return [Fix(text=text, command=setup.conda(f"cudnn={last}"))]
+    wanted = setup.askers(name)
+    exact = [each.version for wants in wanted.values() for each in wants if each.operator == "=="]
+    version = next((each for each in exact if each.startswith(f"{last}.")), f"{last}.*")
+    trial = version.replace("*", "2.21")
+    if against := [who for who, wants in wanted.items() if not allows(wants, trial)]:
+        names = listed(map(setup.label, against))
+        return [Fix(text=f"replace {names} with a release that accepts cuDNN {last}")]
+    return [Fix(text=text, command=setup.pip(installer, "install", f"{name}=={version}"))]
+
+
+def for_shadowing(setup: Setup, finding: Finding) -> list[Fix]:
+    words = " ".join([finding.message, *finding.details.values()])
+    loaded = [(each.provider, each.found_by) for each in setup.links.shadows]
+    loaded += [
+        (u.provider, u.found_by or "") for u in setup.links.unmet if u.provider and u.instead
+    ]
+    blamed = {posixpath.dirname(path) for path, how in loaded if how == "LD_LIBRARY_PATH"}
+    blamed = {folder for folder in blamed if folder in words}
+    value = setup.machine.env.get("LD_LIBRARY_PATH", setup.terminal.library_path or "")
+    folders = value.split(":")
+    kept = [each for each in folders if posixpath.normpath(each) not in blamed]
+    if kept == folders or setup.in_image:
+        return []
+    command = set_variable("LD_LIBRARY_PATH", ":".join(filter(None, kept)) or None, setup.shell)
+    return [Fix(text=f"take {listed(sorted(blamed))} off LD_LIBRARY_PATH", command=command)]
+
+
+def for_ptxas(setup: Setup, finding: Finding) -> list[Fix]:
+    """The oldest that knows the GPUs: an old Triton does not know a new ptxas's version."""
+    name, installer = name_of(finding.package), setup.installer(finding.package)
+    gpus = {gpu for need in setup.needs for gpu in capabilities_of(need)}
+    variables = [
+        each.variable
+        for each in setup.links.compilers
+        if each.variable and (name_of(each.package), each.tool) == (name, "ptxas")
+        if any(each.from_major <= gpu.major < (each.below_major or 99) for gpu in gpus)
+    ]
+    able = [
+        toolkit
+        for toolkit in TOOLKITS
+        if toolkit >= (11, 8) and all(meets_floor(need, toolkit[0]) for need in setup.needs)
+        if gpus <= {parse_target(each).capability for each in targets_of(toolkit)}
+    ]
+    folders = setup.environment.site_packages
+    if not (variables and able and folders and installer in ("pip", "uv")):
+        return []
+    # A wheel of CUDA 11 or 12 is at its last release, which knows all that the earlier ones do.
+    toolkit = max(each for each in able if each == able[0] or each[0] == able[0][0] < 13)
+    wheel = wheels.wheel_name(wheels.NVCC, toolkit[0])
+    if not all(allows(wants, f"{dotted(toolkit)}.86") for wants in setup.askers(wheel).values()):
+        return []
+    path = f"{folders[0]}/{wheels.wheel_folder(wheels.NVCC, toolkit[0])}/bin/ptxas"
+    path += ".exe" * (system_of(setup.platform) == "windows")
+    lines = [setup.pip(installer, "install", "--no-deps", f"{wheel}=={dotted(toolkit)}.*")]
+    lines += [set_variable(each, path, setup.shell) for each in dict.fromkeys(variables)]
+    return [Fix(text=f"give it the ptxas of CUDA {dotted(toolkit)}", command="\n".join(lines))]
