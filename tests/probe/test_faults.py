@@ -268,6 +268,11 @@ def test_a_dead_gpu_fails_alone_and_only_drains_a_node_that_has_others(symptom):
     assert (machine.verdict, "0000:27:00.0" in machine.summary) == ("fail", True)
 
 
+def test_nvml_does_not_bring_a_lost_gpu_back():
+    machine = health(bare_metal(gpu("A100", mig=[("MIG-1", 4864, 14)]), gpu("H100", lost=True)))
+    assert (len(machine.gpus), [f.code for f in machine.findings]) == (1, ["gpu-failed"])
+
+
 def test_cards_that_are_left_out_on_purpose_are_notes():
     machine = health(bare_metal("4090", gpu("K80", owner=None), gpu("3090", owner="vfio-pci")))
     assert (machine.verdict, [f.severity for f in machine.findings]) == ("pass", ["note", "note"])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gc
+
 from gpuwhy.api.probe import probe
 from gpuwhy.cli.output import print_json, show, write
 from gpuwhy.machine.host import current
@@ -53,10 +55,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 def shortcut(argv: list[str]) -> int | None:
     """The forms that scripts call on every run."""
     if argv in ([], ["--json"]):
-        return _print(_probe(), as_json=bool(argv))
-    if len(argv) == 2 and argv[0] == "--field" and not argv[1].startswith("-"):
-        return _print_field(_probe(), argv[1])
-    return None
+        code = _print(_probe(), as_json=bool(argv))
+    elif len(argv) == 2 and argv[0] == "--field" and not argv[1].startswith("-"):
+        code = _print_field(_probe(), argv[1])
+    else:
+        return None
+    gc.freeze()  # the collector's last passes, at exit, would add a tenth to the whole run
+    return code
 
 
 def run(args: Namespace) -> int:

@@ -117,7 +117,7 @@ def _list_unopened(survey: Survey, all_gpus: bool) -> None:
                 "visible": True if usable else None,
             }
         if state == "asleep":
-            survey.notes.append(f"{address} is asleep and was left so; --wake asks it for more")
+            survey.notes.append(f"{address} was left asleep; `gpuwhy probe --wake` tells more")
         elif usable and state == "no-node":
             survey.notes.append(f"{address} has no device node yet; CUDA makes it at first use")
 
@@ -212,6 +212,8 @@ def _ask_library(survey: Survey, source: str) -> None:
         card = _same_card(survey, address, fields) or (
             survey.cards.setdefault(address, {}) if listing else {}
         )
+        if card.get("state") == "failed":
+            continue  # NVML may still name a GPU that has fallen off the bus
         card.update(state="ready", pci_id=fields.pop("pci_id", card.get("pci_id")))
         _fill(card.setdefault("gpu", {"source": source}), fields)
     survey.tried(source, bool(found), said.get("error", f"GPUs that answer: {len(found)}"))

@@ -21,6 +21,7 @@ _DRIVER_FOLDERS = (
     "/usr/lib/wsl/lib",
     "/run/opengl-driver/lib",
     "/usr/local/nvidia/lib64",
+    "/usr/lib64-nvidia",
     "/.singularity.d/libs",
     "/usr/lib/aarch64-linux-gnu/nvidia",
     "/usr/lib/aarch64-linux-gnu/tegra",

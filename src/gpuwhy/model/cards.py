@@ -95,7 +95,7 @@ def _unfit_driver(machine: Machine, card: Card, what: str) -> tuple[str, str] | 
     row = architecture_of(capability) if capability else None
     if version and capability and row and not can_drive(version[0], capability):
         if row.last_branch and version[0] > row.last_branch:
-            return "unsupported-gpu", f"driver {text} has dropped {row.family} GPUs, and so {what}"
+            return "unsupported-gpu", f"driver {text} no longer supports {what}, a {row.family} GPU"
         return "unsupported-gpu", f"driver {text} is older than {what}"
     needed, loaded = needed_module(card), machine.driver.module
     if needed and loaded and needed != loaded:

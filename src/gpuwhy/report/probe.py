@@ -33,7 +33,9 @@ def render(
         screen.gap()
         screen.table(_gpu_rows(machine.gpus), indent=2)
         screen.gap()
-        screen.table([((key, "dim"), text) for key, text in _host_rows(machine)], indent=2)
+        remarks = [(f"GPU {n}", ", ".join(_remarks(gpu))) for n, gpu in enumerate(machine.gpus)]
+        rows = [*remarks, *_host_rows(machine)]
+        screen.table([((key, "dim"), text) for key, text in rows if text], indent=2)
     else:
         screen.paragraph((machine.status, "unknown"), "  ", "no NVIDIA GPU can be used here")
     render_findings(screen, findings)
@@ -75,10 +77,9 @@ def _gpu_rows(gpus: Sequence[Gpu]) -> Iterator[Sequence[Span]]:
         memory, sms = _size_cells(gpu.memory_bytes, gpu.sm_count)
         memory = "unified memory" if gpu.unified_memory else memory
         label = [str(index), gpu_label(gpu), gpu.compute_capability or "?"]
-        yield [*label, memory, sms, gpu.pci_address or "", ", ".join(_remarks(gpu))]
+        yield [*label, memory, sms, gpu.pci_address or ""]
         for instance in gpu.mig_instances or ():
-            sizes = _size_cells(instance.memory_bytes, instance.sm_count)
-            yield ["", "MIG instance", "", *sizes, "", instance.uuid or ""]
+            yield ["", "  MIG instance", "", *_size_cells(instance.memory_bytes, instance.sm_count)]
 
 
 def _remarks(gpu: Gpu) -> Iterator[str]:
@@ -86,9 +87,9 @@ def _remarks(gpu: Gpu) -> Iterator[str]:
         ids = (("chip", gpu.chip_id), ("PCI id", gpu.pci_id))
         yield f"unknown to gpuwhy: {', '.join(f'{key} {value}' for key, value in ids if value)}"
     if gpu.mig:
-        yield "MIG"
+        yield "in MIG mode"
     if gpu.virtualisation == "vgpu":
-        yield "vGPU"
+        yield "a vGPU"
     if gpu.visible is False:
         yield "hidden by CUDA_VISIBLE_DEVICES"
 
@@ -133,6 +134,11 @@ def _render_detail(screen: Screen, machine: Machine) -> None:
             *(
                 (f"GPU {index}", ", ".join(filter(None, (gpu.uuid, f"from {gpu.source}"))))
                 for index, gpu in enumerate(machine.gpus)
+            ),
+            *(
+                (f"MIG {index}.{n}", instance.uuid or "")
+                for index, gpu in enumerate(machine.gpus)
+                for n, instance in enumerate(gpu.mig_instances or ())
             ),
         ],
         "on the bus": [
