@@ -165,6 +165,19 @@ def test_hidden_gpus_are_incomplete():
     assert (code, report["findings"][0]["code"]) == (3, "gpus-hidden")
 
 
+@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+def test_the_driver_agrees_on_code_that_it_must_compile(folder):
+    (folder / "k.cu").write_text("__global__ void k(int *p) { *p = 1; }")
+    target = ["-gencode", "arch=compute_75,code=compute_75"]
+    subprocess.run(["nvcc", "-fatbin", *target, "k.cu"], cwd=folder, check=True)
+    for env, answer in (
+        ({}, "jit"),
+        ({"CUDA_DISABLE_JIT": "1"}, "CUDA_ERROR_JIT_COMPILATION_DISABLED"),
+    ):
+        code, report, _ = run("--load", folder / "k.fatbin", env=env)
+        assert (code, report["gpus"][0]["tests"][0]["answered"]) == (0, {answer: 1})
+
+
 @pytest.mark.parametrize(
     ("prefix", "must_hold"),
     [

@@ -133,14 +133,17 @@ static int fits(int is_ptx, int target, int exact) {
 #define AT(type, base, offset) ({ type value; memcpy(&value, (base) + (offset), sizeof value); value; })
 
 static int fatbin_answer(const char *image) {
+  int found[3] = {0}; /* by kind: the answer, plus one */
   const char *end = image + 16 + AT(uint64_t, image, 8);
   for (const char *at = image + 16; at < end; at += AT(uint32_t, at, 4) + AT(uint64_t, at, 8)) {
     int kind = AT(uint16_t, at, 0), target = AT(uint32_t, at, 0x1C);
     char where[32];
     snprintf(where, sizeof where, "%s_%d", kind == 1 ? "compute" : "sm", target);
     if (kind <= 2 && fits(kind == 1, target, AT(uint64_t, at, 0x28) & 0x100000))
-      return fault(current, where);
+      found[kind] = fault(current, where) + 1;
   }
+  if (found[2]) return found[2] - 1;
+  if (found[1]) return setting("CUDA_DISABLE_PTX_JIT", 0) ? 223 : found[1] - 1;
   return 209;
 }
 
@@ -155,7 +158,7 @@ int cuModuleLoadData(struct module **handle, const char *image) {
     code = setting("FAKE_CUDA_VERSION", 13000) < 12000 ? 200 : fits(0, module.target, 0) ? 0 : 209;
   } else if (strstr(image, ".target sm_")) {
     module = (struct module){atoi(strstr(image, ".target sm_") + 11), 1, strdup(image)};
-    code = fault(current, "jit") ?: fits(1, module.target, 0) ? 0 : 218;
+    code = setting("CUDA_DISABLE_PTX_JIT", 0) ? 223 : fault(current, "jit") ?: fits(1, module.target, 0) ? 0 : 218;
   } else {
     code = 200;
   }
@@ -177,11 +180,6 @@ int cuModuleGetFunction(struct function **handle, struct module *module, const c
   *handle = malloc(sizeof **handle);
   (*handle)->module = module;
   snprintf((*handle)->name, sizeof (*handle)->name, "%s", name);
-  return 0;
-}
-
-int cuFuncGetAttribute(int *value, int attribute, struct function *function) {
-  *value = attribute == 6 && function->module->is_ptx ? gpus[current].target : function->module->target;
   return 0;
 }
 

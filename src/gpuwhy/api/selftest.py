@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 from gpuwhy import __version__
+from gpuwhy.api.anonymous import finding_without_names
 from gpuwhy.api.gpu_access import find_gpus
 from gpuwhy.device.selftest_kernels import planned, run_kernels
 from gpuwhy.facts.capability import Capability
@@ -117,7 +118,8 @@ def _load(
 def _on_each_gpu(
     test: Tester, timeout: float, *, mode: str, together: bool = False
 ) -> SelftestResult:
-    machine, findings = find_gpus(timeout)
+    machine, found = find_gpus(timeout)
+    findings = list(map(finding_without_names, found))
     start = SelftestResult(
         verdict="incomplete",
         mode=mode,

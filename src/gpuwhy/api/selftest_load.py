@@ -22,9 +22,9 @@ from gpuwhy.native.cuda import CudaError
 from gpuwhy.software.local import Found
 from gpuwhy.software.reopen import reopen
 
-# A batch is one process. Starting that takes a second, and so can compiling one module.
+# A batch is one process. Starting that takes a second, and so does compiling a little PTX.
 BATCH_BYTES = 128 << 20
-BATCH_COMPILES = 16
+COMPILING_WEIGHT = 32
 
 FileKey = tuple[int, str]  # which software, and the path in it
 Batch = dict[tuple[FileKey, int], bytes]  # by file and offset
@@ -99,15 +99,14 @@ class Loading:
 
     def _batches(self, predicted: dict[FileKey, dict[int, Prediction]]) -> Iterator[Batch]:
         batch: Batch = {}
-        size = compiles = 0
+        size = 0
         for key, offset, module in self._modules(predicted):
             batch[key, offset] = module
-            size += len(module)
-            prediction = predicted[key][offset]
-            compiles += prediction.answer == "jit" and not prediction.modules.stub
-            if size >= BATCH_BYTES or compiles >= BATCH_COMPILES:
+            compiled = predicted[key][offset].answer == "jit"
+            size += len(module) * (COMPILING_WEIGHT if compiled else 1)
+            if size >= BATCH_BYTES:
                 yield batch
-                batch, size, compiles = {}, 0, 0
+                batch, size = {}, 0
         if batch:
             yield batch
 

@@ -66,7 +66,9 @@ def run_in_child(
             if kind == "error":
                 raise value
             if kind == "gone":
-                raise ChildError(ending(child.wait(timeout)))
+                status = child.wait(timeout)
+                # Ctrl-C reaches the child too, and must also end a caller on another thread.
+                raise KeyboardInterrupt if status == -signal.SIGINT else ChildError(ending(status))
             yield value
     except (queue.Empty, subprocess.TimeoutExpired):
         raise ChildError(f"gave no answer in {timeout:g} s and was stopped", hung=True) from None
@@ -104,6 +106,7 @@ def _converse(
 
 def serve() -> None:
     """The child's side."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler would wait for the driver
     # What the driver prints must not mix with the answers.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)

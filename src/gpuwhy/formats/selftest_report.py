@@ -16,7 +16,7 @@ _MODE = re.compile(r'"mode":\s*"(?:kernels|suite|load)"')
 
 def parse_reports(text: str) -> tuple[list[SelftestResult], list[str]]:
     """The reports, and what is wrong with each that cannot be read."""
-    text = _QUOTE_MARKS.sub("", text)
+    text = _QUOTE_MARKS.sub("", text.replace("\N{NO-BREAK SPACE}", " "))
     objects = [found for found in json_objects(text) if {"mode", "gpus"} <= found.keys()]
     reports, problems = [], []
     for found in objects:

@@ -29,7 +29,7 @@ def start_refusal(machine: Machine, number: int | None, text: str) -> list[Findi
         return faults
     if not machine.gpus and number in (None, 100) and access_path(machine) in (None, "host", "wsl"):
         # `check` can offer to judge another GPU. Nothing can run on one.
-        return [finding._replace(fixes=finding.fixes[1:]) for finding in found]
+        return [f._replace(fixes=tuple(filter(_needs_no_check, f.fixes))) for f in found]
     refusal = Finding(
         code="cuda-init-failed",
         severity="error",
@@ -39,6 +39,10 @@ def start_refusal(machine: Machine, number: int | None, text: str) -> list[Findi
         fixes=(_HEALTH,),
     )
     return [refusal]
+
+
+def _needs_no_check(fix: Fix) -> bool:
+    return not (fix.command or "").startswith("gpuwhy check")
 
 
 def start_failure(text: str, *, hung: bool) -> Finding:
@@ -53,7 +57,10 @@ def start_failure(text: str, *, hung: bool) -> Finding:
 def no_gpu_reason(machine: Machine, findings: Sequence[Finding]) -> str:
     """Names the flag to add, unless the driver is plainly in reach."""
     cause = findings[0].message
-    if machine.system.container and access_path(machine) in (None, "manual"):
+    in_reach = machine.status == "ok" and not (
+        machine.libcuda and machine.libcuda.kind == "missing"
+    )
+    if not in_reach and access_path(machine) in (None, "manual"):
         return f"no usable GPU: start the container with {_FLAGS}"
     if machine.status == "no-device" and findings[0].code == "no-gpu":
         return f"no GPU is visible. In a container, add {_FLAGS}"

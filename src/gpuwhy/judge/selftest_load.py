@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from gpuwhy.facts.cuda_errors import NO_BINARY, error_name
 from gpuwhy.judge.loader import Loader
-from gpuwhy.judge.modules import judge_modules, toolkit_too_new
+from gpuwhy.judge.modules import judge_modules
 from gpuwhy.model.selftest import Outcome
 from gpuwhy.model.software import RELOCATABLE, CodeFile, Image, Modules
 
@@ -29,12 +29,10 @@ def answer_name(error: int, *, jit: bool) -> str:
 
 def predictions(file: CodeFile, loader: Loader) -> dict[int, Prediction]:
     """By offset, for each module that a driver can judge alone."""
-    if toolkit_too_new(file, loader):
-        return {}
     found = {}
     for judged in judge_modules(file, loader):
         answer = judged.answer
-        if judged.modules.place != RELOCATABLE and answer.certain:
+        if judged.modules.place != RELOCATABLE and answer.certain and not judged.too_new:
             # Only a program's start-up hands over the relocatable PTX behind a linked module.
             error = NO_BINARY if answer.position is None else answer.error
             prediction = Prediction(answer_name(error, jit=not answer.native), judged.modules)
@@ -43,7 +41,7 @@ def predictions(file: CodeFile, loader: Loader) -> dict[int, Prediction]:
 
 
 def not_comparable(name: str, file: CodeFile, loader: Loader) -> Outcome:
-    if toolkit_too_new(file, loader):
+    if any(judged.too_new for judged in judge_modules(file, loader)):
         reason = f"CUDA {file.toolkit} is too new for this driver, which stops the whole file"
     elif all(group.place == RELOCATABLE for group in file.modules):
         reason = "relocatable code cannot be loaded before it is linked"

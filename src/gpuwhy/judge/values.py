@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from fractions import Fraction
 
+from gpuwhy.judge.wording import counted
 from gpuwhy.model.selftest import Outcome, WrongValue
 from gpuwhy.model.suite import Arrays, Tolerance
 
@@ -48,7 +49,7 @@ def compare_arrays(name: str, references: Arrays, printed: Arrays, tolerance: To
     for array, expected in references.items():
         actual = printed.get(array)
         if actual is None or len(actual) != len(expected):
-            found = "no array of numbers" if actual is None else f"{len(actual):,} values"
+            found = "no array of numbers" if actual is None else counted(len(actual), "value")
             reason = f"it printed {found} for {array}; the reference has {len(expected):,}"
             return Outcome(name=name, status="failed", code="suite-test-failed", reason=reason)
         if wrong := first_wrong(expected, actual, tolerance):

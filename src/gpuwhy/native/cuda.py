@@ -21,15 +21,12 @@ LIBRARY = "nvcuda.dll" if os.name == "nt" else "libcuda.so.1"
 
 OUT_OF_MEMORY = 2
 
-# CUdevice_attribute, CUfunction_attribute and CUjit_option. Source: the CUDA Driver API manual.
-CLOCK_KHZ = 13
+# CUdevice_attribute and CUjit_option. Source: the CUDA Driver API manual.
 SM_COUNT = 16
-KERNEL_TIMEOUT = 17
 INTEGRATED = 18
 COMPUTE_MODE = 20
 PCI_BUS, PCI_DEVICE, PCI_DOMAIN = 33, 34, 50
 CAPABILITY_MAJOR, CAPABILITY_MINOR = 75, 76
-_PTX_VERSION, _BINARY_VERSION = 5, 6
 _ERROR_LOG, _ERROR_LOG_SIZE = 5, 6
 
 Shape = int | tuple[int, int, int]
@@ -95,9 +92,6 @@ class Cuda:
 
     def count(self) -> int:
         return int(self.fetch("cuDeviceGetCount", c_int))
-
-    def devices(self) -> list[Device]:
-        return [self.device(ordinal) for ordinal in range(self.count())]
 
     def device(self, ordinal: int) -> Device:
         return Device(self, ordinal)
@@ -244,22 +238,11 @@ class Module:
         found = self._cuda.fetch("cuModuleGetFunction", c_void_p, self._handle, name.encode())
         return Function(self._cuda, c_void_p(found))
 
-    def unload(self) -> None:
-        self._cuda.call("cuModuleUnload", self._handle)
-
 
 class Function:
     def __init__(self, cuda: Cuda, handle: c_void_p) -> None:
         self._cuda = cuda
         self._handle = handle
-
-    def targets(self) -> tuple[int, int]:
-        """The numbers of its virtual target, and of the machine code that the driver runs."""
-        virtual, real = (
-            self._cuda.fetch("cuFuncGetAttribute", c_int, c_int(which), self._handle)
-            for which in (_PTX_VERSION, _BINARY_VERSION)
-        )
-        return virtual, real
 
     def launch(
         self, grid: Shape, block: Shape, arguments: Sequence[Any], *, shared_bytes: int = 0

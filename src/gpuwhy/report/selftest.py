@@ -41,7 +41,7 @@ def render(screen: Screen, result: SelftestResult) -> None:
 def headline(result: SelftestResult) -> str:
     if not result.gpus:
         return result.reason or "no GPU was tested"
-    subject = {"suite": f"suite {result.suite}: ", "load": "files against `check`: "}
+    subject = {"suite": f"suite {result.suite}: ", "load": "predictions, by file: "}
     count = f"{len(result.gpus)} GPU{'s' * (len(result.gpus) > 1)}"
     return f"{subject.get(result.mode, '')}{_counts(result)} on {count}"
 
