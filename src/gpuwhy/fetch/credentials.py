@@ -14,9 +14,6 @@ Origin = tuple[str, str, int]
 Login = tuple[str, str | None]
 
 _PORTS = {"http": 80, "https": 443}
-# Greedy, as a password may hold a bare @.
-_USERINFO = re.compile(r"(?<=://)[^/\s]*@")
-_QUERY = re.compile(r"(://[^\s?]*)\?\S*")
 
 
 def origin_of(url: str) -> Origin:
@@ -37,9 +34,16 @@ def split_login(url: str) -> tuple[str, Login | None]:
 
 def public(text: str) -> str:
     """Text that is safe to print: its addresses lose their logins and their signed queries."""
-    # A bare slash in a password makes the rest look like a port and a path.
-    text = re.sub(r"(?<=://)[^/\s:@\[]*:(?!\d+(?:[/\s]|$))[^\s@]*@", "@", text)
-    return _QUERY.sub(r"\1", _USERINFO.sub("", text))
+    return re.sub(r"://(\S*)", lambda address: f"://{_without_secrets(address[1])}", text)
+
+
+def _without_secrets(rest: str) -> str:
+    authority = rest.partition("/")[0]
+    if "@" in authority:  # the last, as a password may hold a bare @
+        rest = rest[authority.rindex("@") + 1 :]
+    elif "@" in rest and re.match(r"[^:\[]*:(?!\d+$)", authority):
+        rest = rest.partition("@")[2]  # a bare slash in a password
+    return rest.partition("?")[0]
 
 
 def basic(user: str, password: str | None) -> str:

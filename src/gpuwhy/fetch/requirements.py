@@ -114,7 +114,7 @@ class _Reader:
         if "\0" in text:
             raise InputError(public(location), "it is not a text file")
         for number, line in logical_lines(text):
-            shown = public(re.split(r"\s--hash", line[:2000], maxsplit=1)[0]).strip()[:120]
+            shown = public(re.split(r"\s--hash", line, maxsplit=1)[0]).strip()[:120]
             label = f"{public(location)}, line {number} ({shown})"
             try:
                 if len(line) > MAX_LINE:

@@ -24,6 +24,7 @@ _TAG = re.compile(
     r"""<!--.*?(?:-->|\Z)|<(a|base)\s((?:[^<>"']|"[^"]{0,4096}"|'[^']{0,4096}'){0,4096})>""",
     re.IGNORECASE | re.DOTALL,
 )
+_LONGEST_BASE = 2000
 _ATTRIBUTE = re.compile(r"""([\w-]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|(\S*)))?""")
 
 
@@ -103,14 +104,14 @@ def parse_page(text: str, url: str) -> list[Link]:
 
 
 def _parse_html(text: str, url: str) -> list[Link]:
-    links = []
+    links, base = [], None
     for tag in _TAG.finditer(text):
         found = _ATTRIBUTE.findall(tag[2] or "")
         values = {name.lower(): html.unescape("".join(forms)) for name, *forms in found}
-        if not (link := _resolve(url, values.get("href"))):
+        if not (link := _resolve(base or url, values.get("href"))):
             continue
         if tag[1].lower() == "base":
-            url = link.url
+            base = base or link.url[:_LONGEST_BASE]
         else:
             links.append(
                 Link(

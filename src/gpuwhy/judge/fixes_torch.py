@@ -46,11 +46,11 @@ def torch_fixes(setup: Setup, failing: str) -> list[Fix]:
         return not stays, status_of(offer) == "unverified", offer[0].version != version
 
     fitting.sort(key=upheaval)
-    judged = [(offer, dict(_objections(setup, offer))) for offer in fitting]
-    offer, objections = min(judged, key=lambda pair: len(pair[1]))
+    judged = [(offer, list(_objections(setup, offer))) for offer in fitting]
+    offer, objections = min(judged, key=lambda pair: (len(dict(pair[1])), len(pair[1])))
     if objections:
-        names = listed(map(setup.label, objections))
-        reasons = listed(f"{name} {reason}" for name, reason in objections.items())
+        names = listed(setup.label(name) for name, _ in objections)
+        reasons = listed(f"{name} {reason}" for name, reason in objections)
         text = f"replace {names} with a build for {name_of(offer)}; no torch suits both this"
         return [Fix(text=f"{text} machine and what is installed: {reasons}")]
     if failing not in FAMILY and not upheaval(offer)[0]:
