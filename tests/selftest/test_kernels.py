@@ -43,10 +43,12 @@ def test_of_two_gpus_the_bad_one_is_named_with_the_index_and_both_values(driver,
     assert run.code == 1
     assert run.out.startswith("fail  26 passed, 2 failed, 2 skipped on 2 GPUs\n")
     assert "pass  GPU 0, NVIDIA GeForce GTX 1080 (6.1)" in run.out
+    assert "2 skipped (sm_60, compute_50)" in run.out
     assert "skipped  tensor-cores: it needs capability 7.0" in run.out
     assert "machine code (sm_80)" in run.out
     assert "error[wrong-value]: GPU 1 (NVIDIA GeForce RTX 3090)" in run.out
-    assert "index 5: expected -1.5977312020744323, got -1.5977312020744325 (1 of" in run.out
+    wrong = "index 5: expected -1.5977312020744323, got -1.5977312020744325 (1 of"
+    assert f"fp64 (compute_70)  {wrong}" in run.out
 
 
 def test_every_test_notices_one_flipped_bit(driver, cli):

@@ -24,7 +24,7 @@ EXAMPLES = """\
   gpuwhy selftest --markdown > report.md    a report to paste into an issue
   gpuwhy selftest --load torch              does the driver agree with `check`?
   gpuwhy selftest --suite suite.toml        run a project's own device tests
-  gpuwhy selftest --summary reports/*       what have the returned reports proved?"""
+  gpuwhy selftest --summary reports/*       what have these reports proved?"""
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -153,7 +153,8 @@ def _findings(gpu: GpuReport, mode: str) -> Iterator[Finding]:
         template = _TEMPLATES[code]
         outcomes = [outcome for outcome in gpu.tests if outcome.code == code]
         details = {label(each): each.reason or "" for each in outcomes[:MOST_DETAILS]}
-        if len(outcomes) > 1 and len({each.reason for each in outcomes}) == 1:
+        alike = len({each.reason for each in outcomes}) == 1 and not outcomes[0].wrong
+        if alike and len(outcomes) > 2:
             details = {f"{len(outcomes)} tests": outcomes[0].reason or ""}
         elif len(outcomes) > MOST_DETAILS:
             details["and"] = f"{len(outcomes) - MOST_DETAILS} more, which --json lists"

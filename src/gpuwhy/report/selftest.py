@@ -24,7 +24,9 @@ def render(screen: Screen, result: SelftestResult) -> None:
         brief = len(result.gpus) > 1 and gpu.verdict == "pass" and result.mode != "load"
         if not brief or gpu.index == 0:
             screen.gap()
-        screen.paragraph((gpu.verdict, gpu.verdict), "  ", gpu_line(gpu))
+        images = ", ".join(dict.fromkeys(test.image for test in gpu.tests if test.image))
+        used = f" ({images})" if brief and images else ""
+        screen.paragraph((gpu.verdict, gpu.verdict), "  ", gpu_line(gpu) + used)
         if gpu.verdict == "skipped":
             continue
         header, *rows = rows_of(result, gpu)

@@ -34,8 +34,9 @@ def report_markdown(result: SelftestResult) -> str:
 
 def summary_markdown(summary: SelftestSummary) -> str:
     parts = [[f"## gpuwhy selftest: {summary.verdict}"], [selftest_summary.headline(summary)]]
-    for title, (header, *rows) in selftest_summary.tables(summary):
+    for title, (header, *rows), evidence in selftest_summary.tables(summary):
         parts += [[f"### {escape(title[0].upper() + title[1:])}"], table(header, rows)]
+        parts.append([f"- {escape(line)}" for line in evidence])
     return _joined([*parts, findings_list(summary.findings)])
 
 

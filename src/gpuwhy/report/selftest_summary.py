@@ -13,11 +13,14 @@ from gpuwhy.report.selftest import styled
 
 def render(screen: Screen, summary: SelftestSummary) -> None:
     screen.paragraph((summary.verdict, summary.verdict), "  ", headline(summary))
-    for title, (header, *rows) in tables(summary):
+    for title, (header, *rows), evidence in tables(summary):
         screen.gap()
         screen.line((title, "bold"))
-        cells = [[(name, ""), *map(styled, states), (gpus, "")] for name, *states, gpus in rows]
+        cells = [[(name, ""), *map(styled, states)] for name, *states in rows]
         screen.table([[(word, "dim") for word in header], *cells], indent=2)
+        screen.gap()
+        for line in evidence:
+            screen.paragraph("  ", line, hang=4)
     render_findings(screen, summary.findings)
 
 
@@ -27,29 +30,31 @@ def headline(summary: SelftestSummary) -> str:
     return f"{summary.reports} report{'s' * (summary.reports != 1)}: {counts}"
 
 
-def tables(summary: SelftestSummary) -> Iterator[tuple[str, list[list[str]]]]:
-    """A title and rows for each suite. A family's untried capabilities share a row."""
+def tables(summary: SelftestSummary) -> Iterator[tuple[str, list[list[str]], list[str]]]:
+    """For each suite: a title, rows, and what each tried cell rests on."""
     for suite, group in groupby(summary.coverage, lambda cell: cell.suite):
-        rows: dict[tuple[str | None, str | None], list[list[Coverage]]] = {}
-        for capability, each in groupby(group, lambda cell: cell.compute_capability):
-            cells = list(each)
-            tried = any(cell.status != "untried" for cell in cells)
-            rows.setdefault((cells[0].family, capability if tried else None), []).append(cells)
-        header = ["architecture", *(cell.access for cell in cells), "GPUs"]
+        cells = list(group)
+        header = ["architecture", *dict.fromkeys(cell.access for cell in cells)]
         title = "built-in kernels" if suite is None else f"suite {suite}"
-        yield title, [header, *map(_row, rows.values())]
+        evidence = [_evidence(cell) for cell in cells if cell.status != "untried"]
+        yield title, [header, *_rows(cells)], evidence
 
 
-def _row(capabilities: list[list[Coverage]]) -> list[str]:
-    first = capabilities[0]
-    name = " ".join(
-        [first[0].family or "unknown", *(c[0].compute_capability for c in capabilities)]
-    )
-    gpus = sorted({gpu.removeprefix("NVIDIA ") for cell in first for gpu in cell.gpus})
-    return [name, *map(_state, first), ", ".join(gpus)]
+def _rows(cells: list[Coverage]) -> Iterator[list[str]]:
+    """A family's untried capabilities share a row."""
+    families: dict[str, dict[str, list[str]]] = {}
+    for cell in cells:
+        family = families.setdefault(cell.family or "unknown", {})
+        family.setdefault(cell.compute_capability, []).append(cell.status)
+    for name, family in families.items():
+        untried = [capability for capability, row in family.items() if set(row) == {"untried"}]
+        yield from ([f"{name} {each}", *row] for each, row in family.items() if each not in untried)
+        if untried:
+            whole = len(untried) == len(family)
+            yield [name if whole else " ".join([name, *untried]), *family[untried[0]]]
 
 
-def _state(cell: Coverage) -> str:
-    if cell.failed and cell.passed:
-        return f"failed {cell.failed} of {cell.failed + cell.passed}"
-    return cell.status
+def _evidence(cell: Coverage) -> str:
+    drivers = f"; driver {', '.join(cell.drivers)}" if cell.drivers else ""
+    counts = f"{cell.passed} passed, {cell.failed} failed"
+    return f"{cell.compute_capability}, {cell.access}: {counts}; {', '.join(cell.gpus)}{drivers}"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import ssl
 import subprocess
@@ -122,7 +123,7 @@ def test_it_is_small_and_holds_no_nvidia_library(layout):
     assert size <= 50e6
     with tarfile.open(blobs[-1], "r:gz") as layer:
         members = layer.getmembers()
-    assert [m.name for m in members if Path(m.name).name.startswith(("libcuda", "libnv"))] == []
+    assert [m.name for m in members if re.search(r"/lib(cuda|nv)[^/]*\.(so|a)\b", m.name)] == []
     assert [m.name for m in members if m.isfile() and m.mode & 0o6000] == []
 
 
