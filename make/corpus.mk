@@ -1,4 +1,4 @@
-.PHONY: corpus bench fuzz
+.PHONY: corpus bench fuzz test-limits
 
 # Downloads about 5 GB of real packages, once.
 corpus: $(DEV)
@@ -11,3 +11,6 @@ FUZZ_SECONDS ?= 600
 fuzz: $(DEV)
 	$(BIN)/python -m pip install --quiet atheris
 	$(BIN)/python -m tests.slow.fuzz.run $(FUZZ_SECONDS) $(PARSERS)
+
+test-limits: $(DEV)
+	$(BIN)/python -m pytest -q tests/slow/limits

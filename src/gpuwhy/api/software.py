@@ -18,6 +18,7 @@ from gpuwhy.software.local import Found, from_path, may_be_image
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from gpuwhy.fetch.download import RemoteFile
+    from gpuwhy.software.image import Observer
 
 Target = str | os.PathLike[str]
 
@@ -48,15 +49,17 @@ class Gatherer(ExitStack):
         cache: bool = True,
         progress: Progress = no_progress,
         files_needed: bool = False,
+        observer: Observer | None = None,
     ) -> None:
         """What comes by name is chosen once for each of `platforms`; None is this machine's.
 
-        `files_needed` downloads a file even when its scan is cached.
+        `files_needed` downloads a file even when its scan is cached. `observer` sees every member
+        of an image.
         """
         super().__init__()
         self.cache, self.progress = Cache(enabled=cache), progress
         self.notes: list[str] = []
-        self._files_needed = files_needed
+        self._files_needed, self._observer = files_needed, observer
         self._platforms, self._extras = platforms, as_list(extras)
         self._index_url, self._python_version = index_url, python_version
 
@@ -107,7 +110,13 @@ class Gatherer(ExitStack):
             # Docker Desktop and WSL run Linux images.
             wanted = wanted and f"linux-{cpu_of(wanted)}"
             own = from_image(
-                target, wanted, self.cache, self.progress, self, files_needed=self._files_needed
+                target,
+                wanted,
+                self.cache,
+                self.progress,
+                self,
+                files_needed=self._files_needed,
+                observer=self._observer,
             )
             if own is None:
                 return None

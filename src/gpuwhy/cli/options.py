@@ -59,7 +59,7 @@ def machine_options(args: Namespace) -> dict[str, Any]:
 
 
 def add_software_options(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("packages by name").add_argument
+    add = add_index_options(parser).add_argument
     add(
         "-r",
         "--requirement",
@@ -69,18 +69,26 @@ def add_software_options(parser: ArgumentParser) -> None:
         help="a requirements file, uv.lock or pylock.toml; repeatable",
     )
     add("--extra", action="append", default=[], metavar="NAME", help="a lock file's extra or group")
+
+
+def add_index_options(parser: ArgumentParser) -> _ActionsContainer:
+    group = parser.add_argument_group("packages by name")
+    add = group.add_argument
     add("--index-url", metavar="URL", help="instead of the index in your pip or uv settings")
     add("--python-version", metavar="X.Y", help="choose wheels for this Python")
     parser.add_argument(
         "--no-cache", action="store_true", help="neither read nor keep cached scans"
     )
+    return group
 
 
 def software_options(args: Namespace) -> dict[str, Any]:
     """The keyword arguments that the API takes for those options."""
+    return {"requirements": args.requirement, "extras": args.extra, **index_options(args)}
+
+
+def index_options(args: Namespace) -> dict[str, Any]:
     return {
-        "requirements": args.requirement,
-        "extras": args.extra,
         "index_url": args.index_url,
         "python_version": args.python_version,
         "cache": not args.no_cache,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from gpuwhy.facts.limits import LINKED_LIBRARIES, MIB, SECTIONS, TABLE_BYTES
@@ -95,7 +95,7 @@ class Elf:
         if count > SECTIONS:
             raise FormatError(f"it claims {count:,} sections, over the limit of {SECTIONS:,}")
         table = self.data.read(self._sections_at, count * layout.size, what)
-        return list(map(Section._make, layout.iter_unpack(table)))
+        return list(map(partial(tuple.__new__, Section), layout.iter_unpack(table)))
 
     @cached_property
     def segments(self) -> list[Segment]:

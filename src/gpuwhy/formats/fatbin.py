@@ -7,6 +7,7 @@ NVIDIA does not document the entry header. The layout here was measured on the o
 from __future__ import annotations
 
 import struct
+from functools import lru_cache
 from typing import NamedTuple
 
 from gpuwhy.facts.limits import IMAGES_IN_MODULE
@@ -80,7 +81,7 @@ def read_container(data: Bytes, offset: int, limit: int) -> tuple[list[Entry], i
             or number > _HIGHEST_TARGET
         ):
             raise DamagedError("an image does not fit its fatbin", at)
-        shape = _shape(kind, number, flags, (major, minor), concat=False)
+        shape = _shape(kind, number, flags, (major, minor), False)
         entry = Entry(shape, at + skip, packed or stored, stored, size or stored)
         entries += _sub_entries(data, at, entry) if kind == CONCAT else (entry,)
         if len(entries) > IMAGES_IN_MODULE:
@@ -89,7 +90,8 @@ def read_container(data: Bytes, offset: int, limit: int) -> tuple[list[Entry], i
     return entries, end
 
 
-def _shape(kind: int, number: int, flags: int, version: tuple[int, int], *, concat: bool) -> Shape:
+@lru_cache(maxsize=1024)
+def _shape(kind: int, number: int, flags: int, version: tuple[int, int], concat: bool) -> Shape:
     suffix = "a" if flags & _SUFFIX_A else "f" if flags & _SUFFIX_F else ""
     compression = "zstd" if flags & _ZSTD else "lz4" if flags & _LZ4 else None
     if flags & _OLD_COMPRESSION:
@@ -108,7 +110,7 @@ def _sub_entries(data: Bytes, at: int, outer: Entry) -> list[Entry]:
         kind, start, stored, _, minor, major, number, flags, size = fields
         if number > _HIGHEST_TARGET:
             raise DamagedError("a concatenated image has no sound target", at)
-        shape = _shape(kind, number, flags, (major, minor), concat=True)
+        shape = _shape(kind, number, flags, (major, minor), True)
         shape = shape._replace(compression=outer.shape.compression)
         share, within = outer.stored // count, (start, outer.size)
         entries.append(Entry(shape, outer.offset, outer.packed, share, size or stored, within))

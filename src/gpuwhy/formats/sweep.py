@@ -11,6 +11,7 @@ from gpuwhy.formats.modules import Module, bare_cubin
 from gpuwhy.formats.source import CHUNK, Bytes, InMemory
 from gpuwhy.model.errors import FormatError
 
+_PADDING = 64
 _FIRST_BLOCK = 4096
 _ELF = b"\x7fELF\x02\x01\x01"
 _CUBIN = re.compile(re.escape(_ELF) + rb"[\x33\x41].{10}\xbe\x00", re.DOTALL)
@@ -53,8 +54,9 @@ def _cubin(data: Bytes, at: int, limit: int) -> tuple[Module | None, int]:
 
 
 def _next_hit(data: Bytes, at: int, end: int) -> tuple[int, bool] | None:
-    if at + 16 <= end and data.peek(at, len(fatbin.MAGIC)) == fatbin.MAGIC:
-        return at, True  # modules usually touch
+    near = data.peek(at, min(_PADDING, end - at))
+    if (rest := near.lstrip(b"\0")).startswith(fatbin.MAGIC):
+        return at + len(near) - len(rest), True  # modules usually touch, or nearly
     size = _FIRST_BLOCK
     while at < end:
         block = data.peek(at, min(size + _CUBIN_HEADER, end - at))

@@ -13,7 +13,7 @@ from gpuwhy.model.progress import Progress
 from gpuwhy.model.software import ImageSettings, Software
 from gpuwhy.record import Record
 from gpuwhy.software.cache import Cache, file_key
-from gpuwhy.software.image import NOTES_END, Image, read_image
+from gpuwhy.software.image import NOTES_END, Image, Observer, read_image
 from gpuwhy.software.image_sources import find_image, split_tag
 from gpuwhy.software.local import Found
 
@@ -35,36 +35,35 @@ def from_image(
     keep: ExitStack,
     *,
     files_needed: bool,
+    observer: Observer | None = None,
 ) -> list[Found] | None:
     """None if the target is no image."""
-    path = split_tag(target)[0]
-    key = file_key(path) if os.path.isfile(path) else None
+    path, read_anyway = split_tag(target)[0], files_needed or observer is not None
+
+    def label(key: str | None) -> str | None:
+        return key and f"{key} image {target} {platform}"
+
+    def identity() -> str | None:
+        return file_key(path) if os.path.isfile(path) else None
+
+    # A layout's folder can be damaged after its scan, so only a registry's digests serve as a key.
+    key = identity()
+    if not read_anyway and (hit := cache.get(label(key), _Scanned)):
+        return list(map(Found, hit.softwares))
     try:
-        hit = (
-            None
-            if files_needed
-            else cache.get(key and f"{key} image {target} {platform}", _Scanned)
-        )
-        if hit is None:
-            source = find_image(target, platform, keep)
-            if source is None:
-                return None
-            # A layout on disk can be damaged after its scan, so only a registry's digests are keys.
-            key = source.key if target.startswith("docker://") else key
-            label = key and f"{key} image {target} {platform}"
-            hit = None if files_needed else cache.get(label, _Scanned)
-        if hit is not None:
+        source = find_image(target, platform, keep)
+        if source is None:
+            return None
+        if not read_anyway and (hit := cache.get(label(source.key), _Scanned)):
             return list(map(Found, hit.softwares))
-        assert source is not None
-        image = read_image(source, cache=cache, progress=progress)
+        image = read_image(source, cache=cache, progress=progress, observer=observer)
         softwares = image_software(image, target)
     except (FormatError, OSError) as error:
         raise InputError(target, cause_of(error)) from None
-    if not image.contents.errors and (key == source.key or key == file_key(path)):
-        cache.put(label, _Scanned(softwares=tuple(softwares)))
+    if not image.contents.errors and key == identity():
+        cache.put(label(source.key or key), _Scanned(softwares=tuple(softwares)))
     return [
-        Found(each, tree=image.tree if files_needed or source.on_disk else None)
-        for each in softwares
+        Found(each, image=image if read_anyway or source.on_disk else None) for each in softwares
     ]
 
 

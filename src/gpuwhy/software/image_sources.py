@@ -40,7 +40,7 @@ class ImageSource(NamedTuple):
     layers: list[Layer]
     config: oci.Config | None = None  # else the tree itself tells
     on_disk: bool = False
-    key: str | None = None  # names its content, for the cache
+    key: str | None = None  # a registry's digests, for the cache
 
 
 def find_image(target: str, platform: str | None, keep: ExitStack) -> ImageSource | None:
@@ -178,7 +178,8 @@ def _from_registry(target: str, platform: str | None) -> ImageSource:
     manifest = oci.choose_manifest(
         top, lambda each: registry.manifest(each.name), platform=platform
     )
-    return _source(manifest, registry.small_blob(manifest.config.name), blob)
+    source = _source(manifest, registry.small_blob(manifest.config.name), blob)
+    return source._replace(key=str(manifest))
 
 
 def _at_most(chunks: Iterator[bytes], size: int) -> Iterator[bytes]:
@@ -201,8 +202,7 @@ def _source(
         layers.append(
             Layer(index, _digest_of(each), size, step, partial(_layer, chunks, size), order)
         )
-    digests = [_digest_of(each) for each in (manifest.config, *manifest.layers)]
-    return ImageSource(layers, config, key=f"image {digests}" if all(digests) else None)
+    return ImageSource(layers, config)
 
 
 def _layer(

@@ -13,7 +13,7 @@ from gpuwhy.software.contents import INSIDE, Contents
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from gpuwhy.tree.base import Tree
+    from gpuwhy.software.image import Image
 
 
 class Found(NamedTuple):
@@ -25,7 +25,7 @@ class Found(NamedTuple):
     key: str | None = None  # under which more about it may be cached
     platform: str | None = None  # it was chosen for this platform, and is judged only there
     together: str | None = None  # the requirements or lock file that installs it with others
-    tree: Tree | None = None  # of an image, instead of a location
+    image: Image | None = None  # instead of a location
 
 
 def may_be_image(target: str) -> bool:

@@ -16,15 +16,14 @@ from gpuwhy.tree.member import Allowance
 
 def reopen(found: Found, paths: Collection[str]) -> Iterator[tuple[str, Bytes]]:
     """Each of these files with its content, which lasts until the next, in one pass."""
-    if found.location is None and found.tree is None:
-        raise InputError(found.software.name, "its files are not at hand")
     wanted = {found.inside + path: path for path in paths}
     try:
-        if found.location is None:
-            for path in paths if found.tree else ():
-                assert found.tree is not None
-                with found.tree.open("/" + path.lstrip("/")) as content:
+        if found.image:
+            for path in paths:
+                with found.image.tree.open("/" + path.lstrip("/")) as content:
                     yield path, content
+        elif found.location is None:
+            raise FormatError("its files are not at hand")
         elif os.path.isdir(found.location):
             for first, rest in _by_first_part(wanted).items():
                 with OnDisk(os.path.join(found.location, first.lstrip("/"))) as data:

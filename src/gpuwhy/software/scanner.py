@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
 
 from gpuwhy.facts.limits import METADATA_BYTES, MIB, NESTING
 from gpuwhy.formats import pe, sniff
@@ -20,7 +21,7 @@ from gpuwhy.tree.member import Allowance, LimitError, Member
 
 _WORTH_CACHING = 16 * MIB
 _WORTH_A_THREAD = 4 * MIB
-_MOST_THREADS = 4  # each holds up to 30 MB of its stream
+_WORTH_A_PROCESS = 128 * MIB
 
 
 def failure(path: str, error: Exception) -> Contents:
@@ -147,9 +148,9 @@ class Scanner:
         if not large:
             yield from map(scan, small)
             return
-        from gpuwhy.software.threads import in_threads
+        from gpuwhy.software.parallel import in_threads
 
-        yield from in_threads(scan, [*large, *small], min(os.cpu_count() or 1, _MOST_THREADS))
+        yield from in_threads(scan, [*large, *small])
 
     def folder(self, folder: str) -> Contents:
         from gpuwhy.tree.walk import walk_files
@@ -164,11 +165,15 @@ class Scanner:
 
     def files(self, members: list[Member], label: str) -> Contents:
         """Files on disk, with progress."""
-        total, done, parts = sum(member.size for member in members), 0, []
-        for member in members:
-            parts.append(self.member(member))
-            done += member.size
-            self._progress(label, done, total)
+        members = sorted(members, key=lambda member: -member.size)
+        before = list(accumulate((member.size for member in members), initial=0))
+        if before[-1] < _WORTH_A_PROCESS:
+            return merged(map(self.member, members))
+        from gpuwhy.software.parallel import in_processes
+
+        parts = in_processes(
+            self.member, members, lambda index: self._progress(label, before[index], before[-1])
+        )
         return merged(parts)
 
 
