@@ -9,8 +9,10 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from gpuwhy.api.audit import audit
     from gpuwhy.api.check import check
     from gpuwhy.api.cluster import probe_slurm
+    from gpuwhy.api.diff import diff
     from gpuwhy.api.explain import explain
     from gpuwhy.api.pick import pick_archs, pick_torch
     from gpuwhy.api.probe import probe
@@ -20,7 +22,9 @@ if TYPE_CHECKING:
     from gpuwhy.api.selftest_summary import selftest_summary
     from gpuwhy.api.shim import shim_env, shim_status
     from gpuwhy.api.unlock import unlock_plan, unlock_report, unlock_status
+    from gpuwhy.model.audit import AuditResult
     from gpuwhy.model.check import CheckResult
+    from gpuwhy.model.diff import DiffResult
     from gpuwhy.model.errors import GpuwhyError
     from gpuwhy.model.explain import ExplainResult
     from gpuwhy.model.finding import Finding
@@ -35,8 +39,10 @@ if TYPE_CHECKING:
     from gpuwhy.model.unlock import UnlockPlan, UnlockReport, UnlockStatus
 
 __all__ = [
+    "AuditResult",
     "CheckResult",
     "ClusterProbe",
+    "DiffResult",
     "ExplainResult",
     "Finding",
     "GpuwhyError",
@@ -53,7 +59,9 @@ __all__ = [
     "UnlockPlan",
     "UnlockReport",
     "UnlockStatus",
+    "audit",
     "check",
+    "diff",
     "explain",
     "pick_archs",
     "pick_torch",
@@ -72,7 +80,9 @@ __all__ = [
 
 # Loaded at first use, so that `probe` does not pay for the rest.
 _HOMES = {
+    "audit": "api.audit",
     "check": "api.check",
+    "diff": "api.diff",
     "explain": "api.explain",
     "pick_archs": "api.pick",
     "pick_torch": "api.pick",
@@ -87,7 +97,9 @@ _HOMES = {
     "selftest_summary": "api.selftest_summary",
     "shim_env": "api.shim",
     "shim_status": "api.shim",
+    "AuditResult": "model.audit",
     "CheckResult": "model.check",
+    "DiffResult": "model.diff",
     "ClusterProbe": "model.fleet",
     "ExplainResult": "model.explain",
     "PickArchsResult": "model.pick",

@@ -1,0 +1,82 @@
+"""What `audit` answers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from gpuwhy.model.finding import Finding
+from gpuwhy.model.software import Problem
+from gpuwhy.record import EMPTY, Record, Result
+
+NOT_ADVICE = "the licence check is a technical one, not legal advice"
+
+
+class AuditFinding(Finding):
+    artifact: str | None = None  # None where it is about the policy
+    files: tuple[str, ...] = ()  # all of them, where the message names only some
+
+
+class GpuCoverage(Record):
+    """An artifact on one compute capability."""
+
+    compute_capability: str
+    verdict: str  # as `check` gives it, before any waiver
+    promised: bool = False
+    driver: str | None = None  # the promised one; else the oldest that gives this verdict
+    files: Mapping[str, str] = EMPTY  # each file's verdict
+
+
+class Contributor(Record):
+    """A file, or an image's package, by its share of the size."""
+
+    name: str
+    unpacked_bytes: int
+
+
+class Component(Record):
+    """A package or a policy's record, with the files that it answers for."""
+
+    name: str
+    format: str  # wheel, conda, deb, rpm, apk or record
+    version: str | None = None
+    licence: str | None = None  # as it states it
+    texts: tuple[str, ...] = ()  # the licence texts that are present
+    file_count: int = 0
+    unpacked_bytes: int = 0
+    deleted: bool = False  # only lower layers hold it
+    distribution: str | None = None  # of a system package: debian, fedora, alpine
+
+
+class NvidiaFile(Record):
+    path: str
+    component: str  # such as "CUDA runtime"
+    status: str  # listed (in Attachment A), not-listed, driver or own-licence
+    evidence: str
+    static: bool = False  # linked into this file, which is otherwise someone else's
+    layer: int | None = None  # the lowest is 1
+    deleted: bool = False  # a later layer removes or replaces it
+
+
+class Artifact(Record):
+    name: str
+    kind: str  # file, folder, archive, package or image
+    verdict: str
+    checks: tuple[str, ...] = ()  # that ran: broken, coverage, links, licences, size
+    compressed_bytes: int | None = None
+    unpacked_bytes: int | None = None  # of an image, in all its layers
+    largest: tuple[Contributor, ...] = ()
+    stored_bytes: Mapping[str, int] = EMPTY  # of GPU code, by target
+    gpus: tuple[GpuCoverage, ...] = ()
+    components: tuple[Component, ...] = ()
+    nvidia_files: tuple[NvidiaFile, ...] = ()
+
+
+class AuditResult(Result):
+    verdict: str  # pass, fail or incomplete
+    findings: tuple[AuditFinding, ...] = ()
+    artifacts: tuple[Artifact, ...] = ()
+    policy: str | None = None  # the file that was applied
+    errors: tuple[Problem, ...] = ()  # what could not be read
+    notes: tuple[str, ...] = ()
+    draft: str | None = None  # a policy in TOML, when asked for
+    notices: str | None = None  # the licence texts as one file, when asked for

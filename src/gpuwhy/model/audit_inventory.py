@@ -1,0 +1,77 @@
+"""Every file of an artifact, with who answers for it. Paths have no slash in front."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+
+class Sign(NamedTuple):
+    """Why a file is taken for NVIDIA's."""
+
+    component: str
+    status: str  # one of those in facts.redistributable
+    evidence: str
+    static: bool = False  # only linked into it
+
+
+class Held(NamedTuple):
+    """One file that is not empty. There may be a million, so it is no Record."""
+
+    path: str  # within an archive that the artifact holds: ARCHIVE!/PATH
+    size: int
+    layer: int | None = None  # of an image, from 0
+    form: str = ""  # binary, archive or header; none for anything else
+    sign: Sign | None = None
+    live: bool = True  # no later layer removes or replaces it
+
+
+class Text(NamedTuple):
+    live: bool
+    packed: bytes  # UTF-8, compressed
+
+    @property
+    def content(self) -> str:
+        return zlib.decompress(self.packed).decode()
+
+
+class Owner(NamedTuple):
+    """A package, by what it or its database says."""
+
+    name: str
+    format: str  # wheel, conda, deb, rpm or apk
+    version: str | None = None
+    licence: str | None = None
+    texts: tuple[str, ...] = ()  # that it should have, present or not
+
+
+class Inventory(NamedTuple):
+    files: Sequence[Held]
+    owners: Mapping[str, tuple[Owner, ...]]  # by path
+    texts: Mapping[str, Text]  # by each path that leads to one
+    compressed_bytes: int | None = None
+    steps: Sequence[str | None] | None = None  # what made each layer; None if it is no image
+    distribution: str | None = None
+    damage: Sequence[tuple[str, str]] = ()  # a path, and why it could not be looked into
+
+    def shown(self, path: str) -> str:
+        return path if self.steps is None else f"/{path}"
+
+
+class Unreached(NamedTuple):
+    """A library that the wheel holds, and that the loader would not find for this file."""
+
+    by: str
+    name: str
+    bundled: str
+    way: str  # the RPATH entry that would lead there
+    loaded_by: str | None = None  # a file of the wheel that may load it beforehand
+
+
+class Unresolved(NamedTuple):
+    """A library that an image's programs or Python extensions need, and that does not load."""
+
+    name: str
+    stops: tuple[str, ...]
+    elsewhere: str | None = None  # a file of that name where the loader does not look

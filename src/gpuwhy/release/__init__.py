@@ -1,0 +1,1 @@
+"""Pure rules for maintainers: what a release loses, and whether it is fit to ship."""
