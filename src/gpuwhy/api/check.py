@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import partial
 
@@ -11,6 +12,8 @@ from gpuwhy.api.software import Gatherer, Target, as_list
 from gpuwhy.facts.platforms import system_of
 from gpuwhy.judge.check import judge_machine
 from gpuwhy.judge.fleet import group_alike
+from gpuwhy.judge.frameworks import run_time_note
+from gpuwhy.judge.scope import errors_that_count
 from gpuwhy.judge.units import units_of
 from gpuwhy.model.check import CheckResult, GpuResult
 from gpuwhy.model.errors import UsageError
@@ -23,6 +26,7 @@ from gpuwhy.software.local import Found
 
 def check(
     *targets: Target,
+    python: Target | None = None,
     gpus: str | Iterable[str] = (),
     driver: str | None = None,
     platform: str | None = None,
@@ -39,14 +43,14 @@ def check(
 ) -> CheckResult:
     """Judges whatever `scan` reads against this machine, or against others.
 
+    With no target it judges the user's Python environment, or that of `python`: an interpreter or
+    a folder. A bare name is a package installed there, with its dependencies.
     `gpus`, `driver`, `platform` and `env` describe a machine; `machines` are saved probes, pasted
     reports or what `probe` returned. Findings with a code in `ignore` are listed but not counted.
     Many machines also give a `fleet`; with `strict`, `partial` does not count there as running.
     Raises GpuwhyError for bad options, and when the only target cannot be read.
     """
     codes, names = _known_codes(as_list(ignore)), as_list(gpus)
-    if not targets and not requirements:
-        raise UsageError("name something to check: a file, a folder, a requirement or a URL")
 
     def described(own_platform: str | None) -> tuple[Machine, ...]:
         if not names:
@@ -72,8 +76,11 @@ def check(
         extras=extras,
         cache=cache,
         progress=progress,
+        python=python,
+        env=env,
     ) as gatherer:
-        found = gatherer.gather(targets, requirements)
+        named = targets or requirements
+        found = gatherer.gather(targets, requirements) if named else [gatherer.environments.users()]
         by_platform: dict[str | None, list[Found]] = {}
         for each in found:
             by_platform.setdefault(None if platform else _own_platform(each), []).append(each)
@@ -92,11 +99,14 @@ def check(
             results = with_failing_kernels(results, found, gatherer.cache)
     notes = [note for machine, _ in pairs for note in machine.notes]
     notes += [*gatherer.notes, *(note for each in found for note in each.software.notes)]
+    softwares = [each.software for each in found]
+    notes += run_time_note(softwares)
     return CheckResult(
         verdict=worst(result.verdict for result in results),
         results=tuple(results),
         sources=tuple(each.software.name for each in found),
-        errors=tuple(error for each in found for error in each.software.errors),
+        errors=tuple(errors_that_count(softwares)),
+        environment=next((e.environment for e in softwares if e.kind == "environment"), None),
         notes=tuple(dict.fromkeys(notes)),
         fleet=fleet,
     )
@@ -110,7 +120,8 @@ def _judge(machine: Machine, found: list[Found], ignore: list[str]) -> list[GpuR
             images.setdefault(each.image, []).append(each)
     plain = [each for each in softwares if not each.image]
     wanted = plain or not (images or (found and machine.gpus))
-    results = judge_machine(machine, plain, ignore=ignore) if wanted else []
+    together = {each.software.name for each in found if each.together}
+    results = judge_machine(machine, plain, ignore=ignore, together=together) if wanted else []
     for image, parts in images.items():
         from gpuwhy.judge.image import judge_image
 
@@ -126,6 +137,9 @@ def _own_platform(found: Found) -> str | None:
         return None
     if found.software.image:
         return found.software.image.platform
+    if found.software.environment and found.software.binaries:  # a few may be for others
+        usual = Counter(each.platform for each in found.software.binaries).most_common(1)[0][0]
+        return usual if usual and system_of(usual) != "macos" else None
     units = units_of(found.software)
     stated = {each for unit in units if unit.files for each in unit.platforms}
     stated = stated or {each for unit in units for each in unit.platforms}

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from functools import cached_property
 
 from gpuwhy.facts.platforms import cpu_of, parse_platform
 from gpuwhy.model.errors import FormatError, InputError
@@ -18,6 +19,7 @@ from gpuwhy.software.local import Found, from_path, may_be_image
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from gpuwhy.fetch.download import RemoteFile
+    from gpuwhy.software.environment_local import LocalEnvironments
     from gpuwhy.software.image import Observer
 
 Target = str | os.PathLike[str]
@@ -50,16 +52,21 @@ class Gatherer(ExitStack):
         progress: Progress = no_progress,
         files_needed: bool = False,
         observer: Observer | None = None,
+        python: Target | None = None,
+        env: Mapping[str, str] | None = None,
     ) -> None:
         """What comes by name is chosen once for each of `platforms`; None is this machine's.
 
         `files_needed` downloads a file even when its scan is cached. `observer` sees every member
-        of an image.
+        of an image. `python` names the environment of installed packages, and `env` overrides this
+        process's variables there.
         """
         super().__init__()
         self.cache, self.progress = Cache(enabled=cache), progress
         self.notes: list[str] = []
         self._files_needed, self._observer = files_needed, observer
+        self._python, self._env = os.fspath(python) if python else None, env or {}
+        self._asked: list[str] = []
         self._platforms, self._extras = platforms, as_list(extras)
         self._index_url, self._python_version = index_url, python_version
 
@@ -77,7 +84,16 @@ class Gatherer(ExitStack):
                 if len(jobs) == 1:
                     raise
                 found.append(_unreadable(error))
-        return found
+        asked, self._asked = self._asked, []
+        return [*found, self.environments.users(asked)] if asked else found
+
+    @cached_property
+    def environments(self) -> LocalEnvironments:
+        from gpuwhy.machine.host import current
+        from gpuwhy.software.environment_local import LocalEnvironments
+
+        env = {**current().environ, **self._env}
+        return LocalEnvironments(self._python, env, self.cache, self.progress)
 
     def _one(self, target: str) -> list[Found]:
         if target == "-":
@@ -87,6 +103,8 @@ class Gatherer(ExitStack):
         if os.path.lexists(target):
             if re.fullmatch(_LIST, os.path.basename(target)) and not os.path.isdir(target):
                 return self._listed(target)
+            if os.path.isdir(target) and (installed := self.environments.in_folder(target)):
+                return [installed]
             return from_path(target, self.cache, self.progress)
         if re.match(rf"(?i)(?:https?|file)://|{_NAME}\s*(?:[<>]|[=!~]=|@|\()", target):
             return self._by_name(target)
@@ -97,9 +115,10 @@ class Gatherer(ExitStack):
         return self._installed(target)
 
     def _installed(self, name: str) -> list[Found]:
-        raise InputError(
-            name, f"no such file; to download a package, give a version: {name}==VERSION"
-        )
+        """All such names are read at the end, as one, since they share dependencies."""
+        self.environments.require(name)
+        self._asked.append(name)
+        return []
 
     def _image(self, target: str) -> list[Found] | None:
         from gpuwhy.software.image_software import from_image

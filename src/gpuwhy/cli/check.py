@@ -13,6 +13,8 @@ DESCRIPTION = """\
 Will it run, and if not, why? Judges software against this machine or another.
 The verdict is runs, jit or partial (exit 0), fails (1), or no-gpu-code or unknown (3)."""
 EXAMPLES = """\
+  gpuwhy
+  gpuwhy check vllm --python .venv
   gpuwhy check torch-2.9.1-cp312-cp312-manylinux_2_28_x86_64.whl
   gpuwhy check torch==2.9.1 --gpu 5090 --driver 570
   gpuwhy check -r requirements.txt --gpu T4 --gpu H100
@@ -26,8 +28,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         "targets",
         nargs="*",
         metavar="TARGET",
-        help="a file, folder, image, requirement, URL or saved scan",
+        help="an installed package, file, folder, image, requirement, URL or saved scan "
+        "(default: your Python environment)",
     )
+    add("--python", metavar="PATH", help="the environment: its interpreter, or its folder")
     add("--strict", action="store_true", help="exit with 1 on partial and no-gpu-code too")
     add(
         "--ignore",
@@ -53,6 +57,7 @@ def run(args: Namespace) -> int:
     with ProgressBar() as progress:
         result = check(
             *args.targets,
+            python=args.python or args.default_python,
             ignore=args.ignore,
             strict=args.strict,
             progress=progress,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from gpuwhy.model.environment import Environment
 from gpuwhy.model.finding import Finding
 from gpuwhy.model.fleet import Fleet
 from gpuwhy.model.machine import Gpu
@@ -31,6 +32,7 @@ class PackageResult(Record):
     version: str | None
     verdict: str
     source: str = ""
+    library_only: bool = False  # it counts only through the packages that need it
 
 
 class GpuResult(Record):
@@ -54,4 +56,5 @@ class CheckResult(Result):
     sources: tuple[str, ...] = ()  # what was judged
     errors: tuple[Problem, ...] = ()  # what could not be read
     notes: tuple[str, ...] = ()  # what was assumed, or left out
+    environment: Environment | None = None  # the one on this machine, if that was judged
     fleet: Fleet | None = None  # for many machines; `results` then has one machine of each kind

@@ -7,6 +7,14 @@ from gpuwhy.model.finding import VERDICTS, Finding
 from gpuwhy.report.findings import render_findings, render_notes
 from gpuwhy.report.screen import Screen
 
+_WAYS = {
+    "VIRTUAL_ENV": "the active virtual environment",
+    "CONDA_PREFIX": "the active conda environment",
+    "nearby": "the nearest environment",
+    "PATH": "the Python on the path",
+}
+_ROUTINE = ("set-aside", "plugin-cannot-load")
+
 
 def render(screen: Screen, check: CheckResult) -> None:
     if check.fleet and check.results:
@@ -19,7 +27,7 @@ def render(screen: Screen, check: CheckResult) -> None:
         screen.paragraph(
             (result.verdict, result.verdict), "  ", f"{_subject(check, result)} {_where(result)}"
         )
-        _render_packages(screen, result)
+        _render_packages(screen, result, always=check.environment is not None)
         render_findings(screen, _findings(result))
     elif check.results:
         _render_several(screen, check)
@@ -28,7 +36,16 @@ def render(screen: Screen, check: CheckResult) -> None:
         screen.paragraph(
             "Nothing in it targets an NVIDIA GPU. Code that is compiled at run time is not seen."
         )
-    render_notes(screen, check.notes)
+    render_notes(screen, [*_origin(check), *check.notes])
+
+
+def _origin(check: CheckResult) -> list[str]:
+    """Users often have more environments than they think."""
+    environment = check.environment
+    way = _WAYS.get(environment.found_by or "") if environment else None
+    if environment is None or way is None:
+        return []
+    return [f"checked {way}; --python picks another"]
 
 
 def _render_several(screen: Screen, check: CheckResult) -> None:
@@ -66,9 +83,8 @@ def _label(check: CheckResult, result: GpuResult, one_subject: bool) -> str:
 
 
 def _judged(result: GpuResult) -> list[PackageResult]:
-    return [each for each in result.packages if each.verdict != "no-gpu-code"] or list(
-        result.packages
-    )
+    deciding = [each for each in result.packages if not each.library_only]
+    return [each for each in deciding if each.verdict != "no-gpu-code"] or deciding
 
 
 def _names(result: GpuResult) -> list[str]:
@@ -80,6 +96,9 @@ def _title(package: PackageResult) -> str:
 
 
 def _subject(check: CheckResult, result: GpuResult) -> str:
+    if check.environment and len(check.sources) == 1:
+        version = check.environment.python_version
+        return check.sources[0] + (f" (Python {version})" if version else "")
     if len(result.packages) == 1:
         return _title(result.packages[0])
     return check.sources[0] if len(check.sources) == 1 else f"{len(result.packages)} packages"
@@ -111,9 +130,10 @@ def _where(result: GpuResult) -> str:
     )
 
 
-def _render_packages(screen: Screen, result: GpuResult) -> None:
+def _render_packages(screen: Screen, result: GpuResult, *, always: bool) -> None:
     packages = sorted(_judged(result), key=lambda each: VERDICTS.index(each.verdict))
-    if len(result.packages) < 2 or result.verdict == "no-gpu-code":
+    packages = [each for each in packages if each.verdict != "no-gpu-code"]
+    if not packages or (len(result.packages) < 2 and not always):
         return
     by_verdict: dict[str, list[str]] = {}
     for package in packages:
@@ -126,12 +146,12 @@ def _render_packages(screen: Screen, result: GpuResult) -> None:
 
 def _findings(result: GpuResult) -> list[Finding]:
     """Among several packages, each finding names its own, and routine notes stay in the JSON."""
-    if len(_judged(result)) < 2:
+    if len(result.packages) < 2:
         return list(result.findings)
     return [
         each._replace(message=f"{each.package}: {each.message}")
         if each.package and not each.message.startswith(each.package)
         else each
         for each in result.findings
-        if each.code != "set-aside"
+        if each.code not in _ROUTINE
     ]

@@ -13,6 +13,7 @@ from gpuwhy.model.progress import Progress
 from gpuwhy.model.software import ImageSettings, Software
 from gpuwhy.record import Record
 from gpuwhy.software.cache import Cache, file_key
+from gpuwhy.software.environment_roots import resolve_tree
 from gpuwhy.software.image import NOTES_END, Image, Observer, read_image
 from gpuwhy.software.image_sources import find_image, split_tag
 from gpuwhy.software.local import Found
@@ -69,7 +70,10 @@ def from_image(
 
 def image_software(image: Image, name: str) -> list[Software]:
     (whole,) = image.contents.software(name, "image")
-    return [each._replace(image=_settings(image)) for each in [whole]]
+    settings = _settings(image)
+    return [
+        each._replace(image=settings) for each in resolve_tree(image.tree, whole, env=image.env)
+    ]
 
 
 def _settings(image: Image) -> ImageSettings:

@@ -26,7 +26,9 @@ def reopen(found: Found, paths: Collection[str]) -> Iterator[tuple[str, Bytes]]:
             raise FormatError("its files are not at hand")
         elif os.path.isdir(found.location):
             for first, rest in _by_first_part(wanted).items():
-                with OnDisk(os.path.join(found.location, first.lstrip("/"))) as data:
+                # An environment's files may lie outside its folder, and are then absolute.
+                path = first if found.software.environment else first.lstrip("/")
+                with OnDisk(os.path.join(found.location, path)) as data:
                     yield from _within(data, rest)
         else:
             with OnDisk(found.location) as data:

@@ -38,7 +38,8 @@ class Need(NamedTuple):
     name: str
     path: str | None  # the real path of the file that answers; None if there is none
     # path, rpath, LD_LIBRARY_PATH, runpath, ld.so.cache or default; LD_PRELOAD or preload for one
-    # that was put there first; missing; or broken, when the loader stops at a file that is no ELF.
+    # that was put there first; spare; missing; or broken, when the loader stops at a file that is
+    # no library.
     how: str
 
 
@@ -49,6 +50,8 @@ class Linker:
     it gives None, the file is read from the tree if that is cheap. `ldconfig` takes the folders of
     ld.so.conf as cached: a container runtime renews the cache when it hands over a GPU.
     """
+
+    format = "elf"
 
     def __init__(
         self,
@@ -66,6 +69,10 @@ class Linker:
         self._folders: dict[tuple[tuple[str, ...], str], tuple[str, ...]] = {}
         search = env.get("LD_LIBRARY_PATH")
         self._search = tuple(re.split("[:;]", search)) if search else ()
+
+    def key(self, name: str) -> str:
+        """The spelling by which two names are the same library."""
+        return name
 
     def binary(self, real: str) -> Binary | None:
         if real not in self._binaries:
@@ -102,7 +109,7 @@ class Linker:
             if real is None:
                 continue
             binary = self.binary(real)
-            if binary is None or binary.format != "elf":
+            if binary is None or binary.format != self.format:
                 return candidate, real, "broken"
             if platform in (None, binary.platform):  # one for another CPU is passed over
                 return candidate, real, how
@@ -170,13 +177,15 @@ class Process:
     def __init__(self, linker: Linker) -> None:
         self._linker = linker
         self.program_rpath: tuple[str, ...] = ()
+        # Where to take a library from that the search misses, as if it had been loaded first.
+        self.spare: Callable[[str], str | None] | None = None
         self.loaded: dict[str, Loaded] = {}  # by real path, in the order of loading
         self.by_name: dict[str, Loaded] = {}
         self.needs: dict[str, list[Need]] = {}  # by the real path of the file that asks
 
     def fork(self) -> Process:
         child = Process(self._linker)
-        child.program_rpath = self.program_rpath
+        child.program_rpath, child.spare = self.program_rpath, self.spare
         child.loaded, child.by_name = dict(self.loaded), dict(self.by_name)
         child.needs = dict(self.needs)
         return child
@@ -210,7 +219,7 @@ class Process:
     def add(self, found: str, real: str, how: str, inherited: tuple[str, ...]) -> Loaded | None:
         """Maps one file, without what it needs. None if it is there already, or is no ELF."""
         binary = self._linker.binary(real)
-        if real in self.loaded or binary is None or binary.format != "elf":
+        if real in self.loaded or binary is None or binary.format != self._linker.format:
             return None
         origin = self._linker.tree.resolve(parent(found)) or parent(real)
         own = () if binary.runpath else binary.rpath
@@ -229,12 +238,19 @@ class Process:
             self.needs[file.path] = [self._need(name, file, queue) for name in file.binary.needed]
 
     def _need(self, name: str, by: Loaded, queue: deque[Loaded]) -> Need:
-        if there := self.by_name.get(name):
+        if there := self.by_name.get(self._linker.key(name)):
             return Need(by.path, name, there.path, there.how)
         found, real, how = self._linker.find(name, by)
+        spare = self.spare(name) if self.spare and not real else None
+        if spare and (real := self._linker.tree.file(spare)):
+            binary = self._linker.binary(real)
+            found, how = (
+                spare,
+                "spare" if binary and binary.format == by.binary.format else "broken",
+            )
         if real and how != "broken":
             if added := self.add(found, real, how, by.rpath):
                 queue.append(added)
             if "/" not in name:
-                self.by_name.setdefault(name, self.loaded[real])
+                self.by_name.setdefault(self._linker.key(name), self.loaded[real])
         return Need(by.path, name, real, how)

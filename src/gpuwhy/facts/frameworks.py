@@ -1,0 +1,120 @@
+"""How frameworks load libraries and compile kernels, by name and version."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from gpuwhy.facts.drivers import Version
+from gpuwhy.facts.libraries import normal_name
+
+_ALIASES = (
+    (r"pytorch", "torch"),
+    (r"pytorch-triton|torchtriton", "triton"),
+    (r"cupy(?:-cuda\w+|-core)", "cupy"),
+    (r"jax-cuda\d+-(?:pjrt|plugin)", "jax"),
+    (r"flashinfer-python", "flashinfer"),
+)
+
+
+def framework_of(package: str) -> str:
+    """The name under which the tables below know a package."""
+    name = normal_name(package)
+    return next((known for pattern, known in _ALIASES if re.fullmatch(pattern, name)), name)
+
+
+def release_of(version: str | None) -> Version:
+    """(2, 7, 0) of 2.7.0+cu128; () if it has no number."""
+    match = re.match(r"\d{1,9}(?:\.\d{1,9}){0,3}", version or "")
+    return tuple(map(int, match[0].split("."))) if match else ()
+
+
+# What `import torch` loads by path from NVIDIA's wheels before it links, in order; by first
+# version. Source: _load_global_deps in torch/__init__.py of 2.5.1, 2.7.1, 2.9.1 and 2.14.1.
+_TORCH_PRELOADS = (
+    ((2, 10), "libcublasLt libcublas libcudnn libnvrtc libnvrtc-builtins libcudart libcupti "
+     "libcufft libcurand libnvJitLink libcusparse libcusparseLt libcusolver libnccl "
+     "libnvshmem_host libcufile"),
+    ((2, 6), "libnvrtc libnvJitLink"),
+)  # fmt: skip
+
+
+def torch_preloads(version: str | None) -> list[str]:
+    return next((row for first, row in _TORCH_PRELOADS if release_of(version) >= first), "").split()
+
+
+# Files that a framework opens itself although nothing links them, with the verdict if one cannot
+# load. Sources: _load_dll_libraries in torch/__init__.py; ATen's LinearAlgebraStubs.cpp.
+OPENED = {
+    "torch": (
+        (r"torch/lib/(?:[^/]+\.dll|libtorch_global_deps\.so)$|torch/_C\.[^/]+$", "fails"),
+        (r"torch/lib/libtorch_cuda_linalg\.so$", "partial"),
+    ),
+}
+
+# Extensions for libraries that a package's own instructions call optional.
+# Sources: the installation pages of CuPy, torchaudio, TorchCodec, Numba, NIXL and DALI.
+OPTIONAL = {
+    "cupy": r"cudnn|cutensor|nccl|cusparselt",
+    "torchaudio": r"ffmpeg|sox",
+    "torchcodec": r"\d\.(?:so|dll|pyd)$",
+    "torchvision": r"video_reader|gpu_decoder",
+    "numba": r"tbbpool|omppool",
+}
+
+# Their main use stops without cuDNN. Source: Softcatala/whisper-ctranslate2#115.
+NEEDS_CUDNN = frozenset({"ctranslate2"})
+
+# They also look in CUDA_PATH or CUDA_HOME. Source: cuda-pathfinder's search order.
+FIND_TOOLKIT = frozenset({"cupy"})
+
+# They find NVIDIA's wheels by themselves. Sources: torch/__init__.py; jax_plugins/cuda/__init__.py;
+# cuda-pathfinder, which CuPy 14 uses.
+FIND_WHEELS = frozenset({"torch", "jax", "cupy", "cuda-pathfinder", "tensorflow"})
+
+# How many parts of torch's CUDA version a companion compares with its own at import.
+# Source: _check_cuda_version in torchvision/extension.py and torchaudio/_extension/utils.py.
+COMPANIONS = {"torchvision": 1, "torchaudio": 2}
+
+# They build kernels while they run, so those are in no file. Source: each one's documentation.
+COMPILES_AT_RUN_TIME = frozenset(
+    "triton triton-windows jax cupy numba-cuda pycuda flashinfer deepspeed warp-lang taichi "  # noqa: SIM905
+    "tilelang deep-gemm nvidia-cutlass-dsl tinygrad".split()
+)
+# They call the nvcc of CUDA_HOME, else of the path. Sources: flashinfer/jit/cpp_ext.py; DeepSpeed's
+# op_builder/builder.py; DeepGEMM's README.
+USES_NVCC = frozenset({"flashinfer", "deepspeed", "deep-gemm"})
+# With this package, all of a framework's kernels come compiled. Source: FlashInfer, "Installation".
+PRECOMPILED = {"flashinfer": "flashinfer-jit-cache"}
+
+# torch compiles operators such as prod with NVRTC for the exact GPU. From 2.0 it falls back on PTX
+# where NVRTC is older than this. Source: codegenOutputQuery in ATen/native/cuda/jit_utils.cpp.
+TORCH_KNOWS_NVRTC_BELOW = (11, 8)
+
+
+class Ptxas(NamedTuple):
+    """What a Triton release bundles. Source: the wheels, and their get_ptxas."""
+
+    first: Version
+    release: str
+    blackwell: str | None = None  # the release of ptxas-blackwell
+    blackwell_from: int = 10  # the first major compute capability that goes to it
+    blackwell_variable: str = "TRITON_PTXAS_BLACKWELL_PATH"
+
+
+_TRITON = (
+    Ptxas((3, 9), "12.9", "13.4", blackwell_from=9),
+    Ptxas((3, 8), "12.9", "13.3"),
+    Ptxas((3, 7), "12.8", "13.1"),
+    Ptxas((3, 6), "12.8", "12.9"),
+    Ptxas((3, 4), "12.8"),
+    Ptxas((3, 3), "12.4", "12.8", blackwell_variable="TRITON_PTXAS_PATH"),
+    Ptxas((3, 0), "12.4"),
+    Ptxas((2, 2), "12.3"),
+    Ptxas((2, 1), "12.1"),
+    Ptxas((), "12.0"),
+)
+
+
+def triton_ptxas(version: str | None) -> Ptxas:
+    return next(row for row in _TRITON if release_of(version) >= row.first)
