@@ -199,6 +199,12 @@ def test_the_shipped_ptx_is_that_of_the_sources():
     assert shipped == {f"selftest_compute_{n}.ptx": text for n, text in build.modules().items()}
 
 
+def test_the_cubins_hold_none_of_the_routines_that_ptxas_adds():
+    """A division would bring one in, and with it NVIDIA's terms: see image/policy.toml."""
+    cubins = [file.read_bytes() for file in selftest_kernels.FOLDER.glob("*.cubin")]
+    assert [b"__internal" in each or b"__cuda_" in each for each in cubins] == [False] * 7
+
+
 @pytest.mark.parametrize(
     "arguments",
     [

@@ -107,7 +107,7 @@ def _load(
             return not_run(index, gpu, (), f"GPU {first} has the same capability")
         return gpu_report(index, gpu, loading.on_gpu(index, loader))
 
-    with Gatherer(progress=progress, files_needed=True) as gatherer:
+    with Gatherer(progress=progress, files_needed=True, python=python) as gatherer:
         loading = Loading(gatherer.gather(as_list(targets)), timeout, progress)
         result = _on_each_gpu(test, timeout, mode="load")
     if loading.problems and result.verdict == "pass":
