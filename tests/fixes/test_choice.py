@@ -6,7 +6,7 @@ from gpuwhy.facts.nvidia_wheels import component_of, majors_with, wheel_name
 from gpuwhy.judge.fixes import with_commands
 from gpuwhy.judge.shell import Terminal
 from gpuwhy.model.check import GpuResult, PackageResult
-from gpuwhy.model.environment import Compiler, Environment, Links, Shadow
+from gpuwhy.model.environment import Compiler, Environment, Links
 from gpuwhy.model.finding import Finding, Fix
 from gpuwhy.model.machine import Driver, Gpu, Machine
 from gpuwhy.model.software import Binary, Package, Software
@@ -43,7 +43,7 @@ def fixes(
     terminal=Terminal(),  # noqa: B008
     binaries=(),
     links=None,
-    message="",
+    advice="use a build that suits",
     **details,
 ):
     """The fixes of a finding about the first package."""
@@ -57,10 +57,10 @@ def fixes(
         code=code,
         severity="error",
         verdict="fails",
-        message=message,
+        message="",
         package=first,
         details=details,
-        fixes=(Fix(text="use a build that suits"), Fix(text="upgrade the driver")),
+        fixes=(Fix(text=advice), Fix(text="upgrade the driver")),
     )
     result = GpuResult(
         gpu=gpus[0],
@@ -212,10 +212,9 @@ def test_cudnn_goes_back_only_where_that_is_allowed():
 
 
 def test_variables():
-    shadow = Shadow(library="l", by="b", provider="/old/l", found_by="LD_LIBRARY_PATH", own="o")
-    options = {"links": Links(shadows=(shadow,)), "message": "/old/l is loaded"}
-    terminal = Terminal(library_path="/my libs:/old/")
-    found = fixes("shadowed-library", (TORCH,), terminal=terminal, **options)
+    terminal = Terminal(env={"LD_LIBRARY_PATH": "/my libs:/old/"})
+    options = {"terminal": terminal, "advice": "take /old off LD_LIBRARY_PATH"}
+    found = fixes("shadowed-library", (TORCH,), **options)
     assert found[0].command == "export LD_LIBRARY_PATH='/my libs'"
     tools = (
         Compiler(package="triton", tool="ptxas", variable="TRITON_PTXAS_PATH", below_major=10),

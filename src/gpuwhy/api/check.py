@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import partial
 
+from gpuwhy.api.fixes import add_commands
 from gpuwhy.api.fleet import fleet_of
 from gpuwhy.api.machines import MachineSource, gather_machines
 from gpuwhy.api.software import Gatherer, Target, as_list
@@ -90,7 +91,10 @@ def check(
             for machine in described(own)
         ]
         pairs += [(machine, found) for machine in given]
-        answers = [_judge(machine, some, codes) for machine, some in pairs]
+        answers = [
+            add_commands(_judge(machine, some, codes), machine, some, gatherer)
+            for machine, some in pairs
+        ]
         fleet = fleet_of(kinds, answers, lambda each: _judge(each, found, codes), strict=strict)
         results = [result for answer in answers for result in answer]
         if any(file.failing_modules for result in results for file in result.files):

@@ -29,6 +29,7 @@ def explain(
     source: str | os.PathLike[str],
     *,
     targets: Iterable[str | os.PathLike[str]] = (),
+    python: str | os.PathLike[str] | None = None,
     gpus: str | Iterable[str] = (),
     driver: str | None = None,
     platform: str | None = None,
@@ -59,6 +60,7 @@ def explain(
     try:
         checked = check(
             *([targets] if isinstance(targets, (str, os.PathLike)) else targets),
+            python=python,
             gpus=gpus,
             driver=driver,
             platform=platform,
@@ -66,8 +68,8 @@ def explain(
             machines=machines,
             progress=progress,
         )
-    except InputError as error:
-        if targets or machines:
+    except (InputError, UsageError) as error:
+        if targets or python or machines or gpus or driver or platform:
             raise
         # The log is still worth explaining.
         return explain_errors(errors, None)._replace(notes=(f"nothing was checked: {error}",))

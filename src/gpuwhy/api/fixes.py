@@ -6,28 +6,38 @@ import os
 import shutil
 from collections.abc import Sequence
 
+from gpuwhy.api.software import Gatherer
 from gpuwhy.model.check import GpuResult
 from gpuwhy.model.machine import Machine
-from gpuwhy.model.software import Software
+from gpuwhy.software.local import Found
 
 _CONDAS = ("conda", "mamba", "micromamba")
 
 
 def add_commands(
-    results: list[GpuResult], machine: Machine, softwares: Sequence[Software]
+    results: list[GpuResult], machine: Machine, found: Sequence[Found], gatherer: Gatherer
 ) -> list[GpuResult]:
     if not any(f.package and f.severity != "note" for result in results for f in result.findings):
         return results  # a healthy setup does not pay for the tables
     from gpuwhy.judge.fixes import with_commands
     from gpuwhy.judge.shell import Terminal
+    from gpuwhy.machine.host import current
 
-    env = os.environ
+    # A fix must also suit the installed packages that were not asked about.
+    softwares = [
+        gatherer.environments.users().software
+        if each.location and any(package.asked_for for package in each.software.packages)
+        else each.software
+        for each in found
+        if each.platform in (None, machine.platform)
+    ]
+    env = current().environ
     # Git Bash sets MSYSTEM, and only cmd sets PROMPT.
     windows_shell = "cmd" if "PROMPT" in env else "powershell"
     conda = "conda" if "CONDA_EXE" in env else next(filter(shutil.which, _CONDAS), "conda")
     terminal = Terminal(
         shell=windows_shell if os.name == "nt" and "MSYSTEM" not in env else "posix",
         conda=conda,
-        library_path=env.get("LD_LIBRARY_PATH"),
+        env={name: env[name] for name in ("LD_LIBRARY_PATH", "LD_PRELOAD") if name in env},
     )
     return with_commands(results, machine, softwares, terminal)

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import datetime
 import re
-import sys
-import sysconfig
 from collections.abc import Iterable, Mapping, Sequence
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -18,7 +16,7 @@ from gpuwhy.judge import pick_archs as archs
 from gpuwhy.judge.pick_commands import choice_of
 from gpuwhy.judge.pick_needs import needs_of
 from gpuwhy.judge.pick_torch import Wish, offers, why_nothing_fits
-from gpuwhy.model.errors import UsageError
+from gpuwhy.model.errors import GpuwhyError, UsageError
 from gpuwhy.model.machine import Machine
 from gpuwhy.model.pick import PickArchsResult, PickTorchResult
 
@@ -35,14 +33,13 @@ def pick_torch(
 ) -> PickTorchResult:
     """The builds of PyTorch that have machine code for every GPU and load on every driver.
 
-    `version` is a range such as ">=2.6,<2.10". `python_version` is this interpreter's for this
-    machine, and any for others.
+    `version` is a range such as ">=2.6,<2.10". `python_version` is by default that of the
+    user's environment on this machine, and any on others.
     """
     versions = _read_range(version or "")
     python = _read_python(python_version) if python_version else None
     if not (python or gpus or machines):
-        suffix = "t" if sysconfig.get_config_var("Py_GIL_DISABLED") else ""
-        python = f"3.{sys.version_info[1]}{suffix}"
+        python = _users_python()
     found = gather_machines(gpus=gpus, driver=driver, platform=platform, env=env, machines=machines)
     needs, findings = needs_of(found)
     wish = Wish(needs=needs, python=python, versions=versions)
@@ -86,6 +83,18 @@ def pick_archs(
     # An arch list is the same on every platform.
     readings = [note for note in _assumptions(found) if not note.startswith("assumed linux")]
     return result._replace(findings=(*result.findings, *findings), notes=(*result.notes, *readings))
+
+
+def _users_python() -> str | None:
+    """gpuwhy may live in an environment of its own, so its own version says nothing."""
+    from gpuwhy.machine.host import current
+    from gpuwhy.software.environment_find import find_environment
+    from gpuwhy.tree.base import HostTree
+
+    try:
+        return find_environment(HostTree(), current().environ, HostTree.path_of(".")).python_version
+    except GpuwhyError:
+        return None
 
 
 def _assumptions(machines: Sequence[Machine]) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from argparse import ArgumentParser, Namespace
 from gpuwhy.api.explain import explain
 from gpuwhy.cli import options
 from gpuwhy.cli.output import show
+from gpuwhy.machine.host import current
 from gpuwhy.model.errors import UsageError
 from gpuwhy.model.finding import EXIT_COULD_NOT_TELL, EXIT_GOOD, EXIT_PROBLEM
 from gpuwhy.report.explain import render
@@ -38,6 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         default=[],
         help="what was run, as for `check`; default: the Python environment; repeatable",
     )
+    add("--python", metavar="PATH", help="the environment: its interpreter, or its folder")
     add("--log-only", action="store_true", help="look at no machine: list the likely causes")
     options.add_json_option(parser)
     options.add_machine_options(parser)
@@ -49,10 +51,12 @@ def run(args: Namespace) -> int:
     source = args.source or "-"
     if source == "-" and "-" in args.machine:
         raise UsageError("standard input can hold the log or the machine, but not both")
+    current().may_fork = True
     with ProgressBar() as progress:
         result = explain(
             source,
             targets=args.target,
+            python=args.python or args.default_python,
             look=not args.log_only,
             progress=progress,
             **options.machine_options(args),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from functools import partial
@@ -9,6 +10,7 @@ from functools import partial
 from gpuwhy.api.pick import pick_archs, pick_torch
 from gpuwhy.cli.options import add_json_option, add_machine_options, machine_options
 from gpuwhy.cli.output import complain, show, write
+from gpuwhy.machine.host import current
 from gpuwhy.model.finding import EXIT_PROBLEM, Finding, exit_code
 from gpuwhy.model.pick import PickTorchResult
 from gpuwhy.report.pick import STALE_MONTHS, render_archs, render_torch, table_age
@@ -32,7 +34,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     torch.add_argument("--version", metavar="RANGE", help="of torch: 2.9, or '>=2.6,<2.10'")
     torch.add_argument(
-        "--python-version", metavar="X.Y", help="default: this Python here, and any elsewhere"
+        "--python-version",
+        metavar="X.Y",
+        help="default: your environment's here, and any elsewhere",
     )
     torch.add_argument("--all", action="store_true", help="list every build that fits")
     archs.add_argument("--cuda", "--toolkit", metavar="X.Y", help="default: say which will do")
@@ -49,6 +53,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    current().may_fork = True
     if args.what == "archs":
         archs = pick_archs(cuda=args.cuda, ptx=args.ptx, exact=args.exact, **machine_options(args))
         if args.format:
@@ -57,9 +62,10 @@ def run(args: Namespace) -> int:
             return exit_code(archs.verdict) or code
         show(archs, render_archs, as_json=args.json)
         return exit_code(archs.verdict)
-    result = pick_torch(
-        version=args.version, python_version=args.python_version, **machine_options(args)
-    )
+    # `python -m gpuwhy` speaks for its own interpreter.
+    own = args.default_python and not (args.gpu or args.machine)
+    python = args.python_version or (f"3.{sys.version_info[1]}" if own else None)
+    result = pick_torch(version=args.version, python_version=python, **machine_options(args))
     if args.format:
         _print_torch(result, args.format)
     else:

@@ -7,7 +7,7 @@ CAUSES = {
     "no-code": (
         "the build has no machine code for this GPU, and no PTX that it can compile",
         "`gpuwhy check` names the package; `gpuwhy pick torch` names a torch that fits",
-        "no-kernel-image jit-forced",
+        "no-kernel-image jit-forced dependency-lacks-gpu",
     ),
     "false-alarm": (
         "the build does run here, as sm_120 code does on 12.1, and torch's table is too strict",
@@ -27,13 +27,13 @@ CAUSES = {
     "compiler-too-new": (
         "a bundled compiler, such as Triton's ptxas, is of a newer CUDA major than the driver",
         "upgrade the driver, or set TRITON_PTXAS_PATH to an older ptxas",
-        "",
+        "compiler-too-new",
     ),
     "compiler-too-old": (
         "the ptxas or NVRTC that came with a package is older than this GPU",
         "use a build for a newer CUDA; for Triton, set TRITON_PTXAS_PATH (from 3.6, on Blackwell, "
         "TRITON_PTXAS_BLACKWELL_PATH) to a newer ptxas",
-        "",
+        "compiler-too-old",
     ),
     "old-driver": (
         "the build is for a newer CUDA than the driver supports",
@@ -63,7 +63,7 @@ CAUSES = {
     "container": (
         "the container was started without its GPU, or without the compute capability",
         "start it with --gpus all, and with compute in NVIDIA_DRIVER_CAPABILITIES",
-        "container-without-gpu container-without-compute",
+        "container-without-gpu container-without-compute image-without-compute",
     ),
     "no-driver": (
         "no driver is installed and loaded that supports this GPU",
@@ -74,7 +74,7 @@ CAUSES = {
     "wrong-libcuda": (
         "another libcuda is found before the driver's: the toolkit's stub, or Linux's under WSL2",
         "take its folder off LD_LIBRARY_PATH",
-        "stub-libcuda linux-libcuda-on-wsl",
+        "stub-libcuda stub-in-rpath linux-libcuda-on-wsl",
     ),
     "no-access": (
         "the device files are missing, or this user may not open them",
@@ -119,27 +119,27 @@ CAUSES = {
     "dll-path": (
         "Python ignores PATH for an extension's DLLs, or the Visual C++ runtime is missing",
         "import torch first or call os.add_dll_directory; install the Visual C++ Redistributable",
-        "",
+        "undefined-symbol wrong-torch broken-library",
     ),
     "shadowed": (
         "an older copy of the library on LD_LIBRARY_PATH is found before the wheel's",
         "take its folder off LD_LIBRARY_PATH",
-        "",
+        "shadowed-library undefined-symbol",
     ),
     "two-owners": (
         "a -cu12 and a -cu13 wheel were both installed, and one overwrote the other's files",
         "uninstall both, then install the one that torch requires",
-        "",
+        "two-owners",
     ),
     "other-torch": (
         "the extension was compiled against another version of torch",
         "install the extension's build for this torch, or rebuild it",
-        "",
+        "wrong-torch",
     ),
     "companion": (
         "torch, torchvision and torchaudio come from different releases or indexes",
         "install them together, with the command of `gpuwhy pick torch`",
-        "",
+        "cuda-mismatch wrong-torch",
     ),
     "arch-list": (
         "the toolkit or torch is older than the GPU, or has dropped it",
@@ -149,7 +149,7 @@ CAUSES = {
     "image-too-new": (
         "the image asks for a newer driver than the host has",
         "use the image's tag for an older CUDA, or upgrade the host's driver",
-        "image-refused",
+        "image-refused image-requires-cuda",
     ),
     "no-toolkit": (
         "the NVIDIA Container Toolkit is missing, or Docker was not set up for it",

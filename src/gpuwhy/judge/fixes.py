@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections.abc import Sequence
 
@@ -20,14 +21,12 @@ _RULES = {
     "missing-library": libraries.for_missing_library,
     "two-owners": libraries.for_two_owners,
     "dependency-lacks-gpu": libraries.for_dropped_gpu,
-    "shadowed-library": libraries.for_shadowing,
-    "undefined-symbol": libraries.for_shadowing,
     "compiler-too-old": libraries.for_ptxas,
     "compiler-too-new": libraries.for_ptxas,
 }
 # A finding's own general advice, which an exact fix replaces and might contradict.
 _GENERAL = re.compile(
-    r"(?:use|install) an? (?:\w+ )?build|(?:re|un)?install (?!driver)|take |.*`gpuwhy pick"
+    r"(?:use|install) an? (?:\w+ )?build|(?:re|un)?install (?!driver)|point |.*`gpuwhy pick"
 )
 
 
@@ -50,7 +49,8 @@ def with_commands(
         # Of several environments with one package, a finding's file tells which it is about.
         homes: dict[str | None, list[Setup]] = {}
         for package in result.packages:
-            homes.setdefault(package.name, []).append(by_source[package.source])
+            if package.source in by_source:
+                homes.setdefault(package.name, []).append(by_source[package.source])
         findings = tuple(
             _with_commands(each, homes.get(each.package, [])) for each in result.findings
         )
@@ -69,29 +69,44 @@ def _with_commands(finding: Finding, homes: list[Setup]) -> Finding:
     if setup.in_image:
         exact = [fix._replace(text=f"in the image, {fix.text}") for fix in exact]
     own = [fix for fix in finding.fixes if not (exact and _GENERAL.match(fix.text))]
-    return finding._replace(fixes=tuple(dict.fromkeys([*exact, *(_unset(f, setup) for f in own)])))
+    return finding._replace(
+        fixes=tuple(dict.fromkeys([*exact, *(_as_command(f, setup) for f in own)]))
+    )
 
 
 def _exact(setup: Setup, finding: Finding) -> list[Fix]:
     name = name_of(finding.package)
+    name = "torch" if name == "libtorch" else name  # conda's core of pytorch
+    if finding.code == "compiler-too-old" and name == "torch":
+        return torch_fixes(setup, name, flawless=True)
     if finding.code in _RULES:
         return _RULES[finding.code](setup, finding) if setup.environment.prefix else []
     if "torch" not in setup.packages:
         return []
-    if finding.code == "cpu-only-build" and name == "torch":
-        return torch_fixes(setup, name)
-    if finding.code in ("cuda-mismatch", "wrong-torch"):
-        wants = setup.askers("torch").get(name)
-        unmet = wants is not None and not allows(wants, setup.packages["torch"].version)
-        known = name in FAMILY or unmet or finding.code == "cuda-mismatch"
-        return torch_fixes(setup, name) if known else []
-    if finding.code in _WRONG_BUILD and finding.verdict == "fails" and name in FAMILY:
+    wants = setup.askers("torch").get(name)
+    unmet = wants is not None and not allows(wants, setup.packages["torch"].version)
+    if (
+        finding.code in ("cpu-only-build", "cuda-mismatch")
+        or (finding.code == "wrong-torch" and (unmet or name in FAMILY))
+        or (finding.code in _WRONG_BUILD and finding.verdict == "fails" and name in FAMILY)
+    ):
         return torch_fixes(setup, name)
     return []
 
 
-def _unset(fix: Fix, setup: Setup) -> Fix:
-    found = re.fullmatch(r"unset ([A-Z_]+)", fix.text)
-    if found and not fix.command:
+def _as_command(fix: Fix, setup: Setup) -> Fix:
+    """Advice that is exact already needs only the words of this shell or installer."""
+    if fix.command or setup.in_image:
+        return fix
+    if found := re.fullmatch(r"unset ([A-Z_]+)", fix.text):
         return Fix(text="switch that off", command=set_variable(found[1], None, setup.shell))
+    if found := re.fullmatch(r"take (.+) off (LD_LIBRARY_PATH|LD_PRELOAD)", fix.text):
+        value = setup.machine.env.get(found[2], setup.terminal.env.get(found[2], ""))
+        places = re.split("[: ]" if found[2] == "LD_PRELOAD" else ":", value)
+        kept = [each for each in places if posixpath.normpath(each) != found[1]]
+        command = set_variable(found[2], ":".join(filter(None, kept)) or None, setup.shell)
+        return fix if kept == places else fix._replace(command=command)
+    verb, _, name = fix.text.partition(" ")
+    if verb == "reinstall" and (name := name_of(name)) in setup.packages:
+        return [*libraries.reinstall(setup, name), fix][0]
     return fix

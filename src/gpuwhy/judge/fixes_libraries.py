@@ -1,14 +1,14 @@
-"""Commands for a library that is missing, overwritten, shadowed or too new, and for ptxas."""
+"""Commands for a library that is missing, overwritten or too new, and for ptxas."""
 
 from __future__ import annotations
 
-import posixpath
 import re
 
 from packaging.specifiers import SpecifierSet
 
 from gpuwhy.facts import nvidia_wheels as wheels
 from gpuwhy.facts.drivers import dotted
+from gpuwhy.facts.frameworks import FIND_WHEELS, framework_of
 from gpuwhy.facts.nvidia_wheels import Component
 from gpuwhy.facts.platforms import system_of
 from gpuwhy.facts.toolkits import TOOLKITS, targets_of
@@ -23,73 +23,72 @@ from gpuwhy.model.finding import Finding, Fix
 
 
 def for_missing_library(setup: Setup, finding: Finding) -> list[Fix]:
-    library, asker = finding.details.get("needs", ""), name_of(finding.package)
+    libraries = [finding.details.get("needs", ""), *finding.details.get("also", "").split(", ")]
+    asker = name_of(finding.package)
     if (owner := name_of(finding.details.get("owner"))) in setup.packages:
         return reinstall(setup, owner)
-    if re.match(r"(?:lib)?(?:torch|c10)_cuda", library):
-        return torch_fixes(setup, asker)
-    found, installer = wheels.component_of(library), setup.installer(asker)
-    if not (found and installer):
-        return []
-    component, number = found
-    majors, own = wheels.majors_with(component, number), setup.cuda_majors(asker)
-    of_torch = setup.cuda_majors("torch")
+    own, of_torch = setup.cuda_majors(asker), setup.cuda_majors("torch")
+    found = dict(filter(None, map(wheels.component_of, libraries)))
     # A second runtime would let the extension load, but it must share torch's.
-    if asker in setup.extensions and own and of_torch and own.isdisjoint(of_torch):
-        return torch_fixes(setup, asker)
-    majors = [m for m in majors if all(meets_floor(need, m) for need in setup.needs)]
-    if not majors:
+    other_cuda = found and asker in setup.extensions and own and own.isdisjoint(of_torch)
+    if other_cuda or any(re.match(r"(?:lib)?(?:torch|c10)_cuda", each) for each in libraries):
+        return torch_fixes(setup, asker) if "torch" in setup.packages else []
+    majors = [
+        major
+        for major in wheels.MAJORS
+        if all(major in wheels.majors_with(*each) for each in found.items())
+        and all(meets_floor(need, major) for need in setup.needs)
+    ]
+    installer = setup.installer(asker)
+    if not (found and majors and installer):
         return []
     major = max(majors, key=lambda each: (each in own, each in of_torch, each == 12))
     if installer == "conda":
-        specs = f"{component.conda}={number}", f"cuda-version={major}"
-        return [Fix(text=f"install {component.conda}", command=setup.conda(*specs))]
-    return _add_wheel(setup, installer, finding, component, major, number)
+        specs = [f"{component.conda}={number}" for component, number in found.items()]
+        command = setup.conda(*specs, f"cuda-version={major}")
+        return [Fix(text=f"install {listed(each.conda for each in found)}", command=command)]
+    return [_add_wheels(setup, installer, asker, found, major)]
 
 
-def _add_wheel(
-    setup: Setup, installer: str, finding: Finding, component: Component, major: int, number: int
-) -> list[Fix]:
-    name = wheels.wheel_name(component, major)
-    # A SONAME's number is the wheel's major version, cuFile's apart.
-    series = SpecifierSet("" if component.wheel == "cufile" else f"=={number}.*")
-    rivals = [
-        each
-        for each in setup.packages
-        if each.startswith(f"nvidia-{component.wheel}-cu")
-        and (each == name or (component.numbers is None and wheels.overwrites(each, major)))
-    ]
-    rivals += [name] if name in setup.packages and name not in rivals else []
-    if name in rivals and allows(series, setup.packages[name].version):
-        return reinstall(setup, name)
-    users = [
-        who for each in rivals for who in setup.askers(each) if who != name_of(finding.package)
-    ]
-    if users:
-        text = f"replace {setup.label(name_of(finding.package))} with a build for"
-        text += f" {listed(map(setup.label, rivals))}: {listed(users)} needs that, and the two"
-        return [Fix(text=f"{text} cannot be installed together")]
-    wanted = setup.wanted(name)
-    pinned = any(each.operator == "==" for each in wanted)
-    lines = [setup.pip(installer, "uninstall", *rivals)] if rivals else []
-    lines.append(setup.pip(installer, "install", f"{name}{wanted if pinned else wanted & series}"))
-    text = f"install {name}"
-    if not _finds_wheels(setup, finding) and setup.environment.site_packages:
-        folder = f"{setup.environment.site_packages[0]}/{wheels.wheel_folder(component, major)}"
+def _add_wheels(
+    setup: Setup, installer: str, asker: str, found: dict[Component, int], major: int
+) -> Fix:
+    leaving, coming = [], {}
+    for component, number in found.items():
+        name = wheels.wheel_name(component, major)
+        # A SONAME's number is the wheel's major version, cuFile's apart.
+        series = SpecifierSet("" if component.wheel == "cufile" else f"=={number}.*")
+        if name in setup.packages and allows(series, setup.packages[name].version):
+            leaving.append(name)  # it is there, and has lost its files
+            coming[name] = f"{name}=={setup.packages[name].version}"
+            continue
+        twin = f"nvidia-{component.wheel}-cu" if component.numbers is None else name + "/"
+        rivals = [each for each in setup.packages if each == name or each.startswith(twin)]
+        if users := [who for each in rivals for who in setup.askers(each) if who != asker]:
+            text = f"replace {setup.label(asker)} with a build for {setup.label(rivals[0])}, which"
+            return Fix(text=f"{text} {listed(users)} requires: both cannot be installed at once")
+        wanted = setup.wanted(name)
+        pinned = any(each.operator == "==" for each in wanted)
+        leaving += rivals
+        coming[name] = f"{name}{wanted if pinned else wanted & series}"
+    lines = [setup.pip(installer, "uninstall", *leaving)] if leaving else []
+    lines.append(setup.pip(installer, "install", *coming.values()))
+    text, sites = f"install {listed(coming)}", setup.environment.site_packages
+    if sites and not _finds_wheels(setup, asker):
+        folders = dict.fromkeys(f"{sites[0]}/{wheels.wheel_folder(each, major)}" for each in found)
         if system_of(setup.platform) == "windows":
-            text += f", and pass its folder under {folder} to os.add_dll_directory"
+            text += f", and give os.add_dll_directory the DLLs' folders under {sites[0]}/nvidia"
         else:
-            text += ", and show the loader where it is"
-            rest = '"${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"'
-            lines.append(f"export LD_LIBRARY_PATH={quote(folder + '/lib')}{rest}")
-    return [Fix(text=text, command="\n".join(lines))]
+            text += ", and show the loader the way"
+            first = quote(":".join(f"{folder}/lib" for folder in folders))
+            lines.append(f'export LD_LIBRARY_PATH={first}"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"')
+    return Fix(text=text, command="\n".join(lines))
 
 
-def _finds_wheels(setup: Setup, finding: Finding) -> bool:
-    asker = name_of(finding.package)
+def _finds_wheels(setup: Setup, asker: str) -> bool:
     own = [each for each in setup.binaries if name_of(each.package) == asker]
     looks = any("nvidia/" in path for each in own for path in (*each.rpath, *each.runpath))
-    return looks or asker == "torch" or asker.startswith(("nvidia-", "jax-", "cupy-"))
+    return looks or asker in ("torch", *setup.extensions) or framework_of(asker) in FIND_WHEELS
 
 
 def reinstall(setup: Setup, name: str) -> list[Fix]:
@@ -150,23 +149,6 @@ def for_dropped_gpu(setup: Setup, finding: Finding) -> list[Fix]:
         names = listed(map(setup.label, against))
         return [Fix(text=f"replace {names} with a release that accepts cuDNN {last}")]
     return [Fix(text=text, command=setup.pip(installer, "install", f"{name}=={version}"))]
-
-
-def for_shadowing(setup: Setup, finding: Finding) -> list[Fix]:
-    words = " ".join([finding.message, *finding.details.values()])
-    loaded = [(each.provider, each.found_by) for each in setup.links.shadows]
-    loaded += [
-        (u.provider, u.found_by or "") for u in setup.links.unmet if u.provider and u.instead
-    ]
-    blamed = {posixpath.dirname(path) for path, how in loaded if how == "LD_LIBRARY_PATH"}
-    blamed = {folder for folder in blamed if folder in words}
-    value = setup.machine.env.get("LD_LIBRARY_PATH", setup.terminal.library_path or "")
-    folders = value.split(":")
-    kept = [each for each in folders if posixpath.normpath(each) not in blamed]
-    if kept == folders or setup.in_image:
-        return []
-    command = set_variable("LD_LIBRARY_PATH", ":".join(filter(None, kept)) or None, setup.shell)
-    return [Fix(text=f"take {listed(sorted(blamed))} off LD_LIBRARY_PATH", command=command)]
 
 
 def for_ptxas(setup: Setup, finding: Finding) -> list[Fix]:

@@ -36,7 +36,7 @@ class Setup:
     def __init__(self, softwares: Sequence[Software], machine: Machine, terminal: Terminal) -> None:
         self.environment = softwares[0].environment or Environment(prefix="")
         self.links = softwares[0].links or Links()
-        self.in_image = softwares[0].kind == "image"
+        self.in_image = softwares[0].image is not None
         self.machine, self.terminal = machine, terminal
         self.needs = needs_of([machine])[0]
         self.binaries = [binary for each in softwares for binary in each.binaries]
@@ -50,7 +50,8 @@ class Setup:
         own = next((binary.platform for binary in self.binaries if binary.platform), None)
         self.platform = machine.platform or own or LINUX_X86_64
         self.shell = terminal.shell
-        if machine.origin != "probe" or self.in_image:
+        # An environment on this disk is mended here, whichever GPU was asked about.
+        if self.in_image or not (self.environment.python or machine.origin == "probe"):
             self.shell = "powershell" if system_of(self.platform) == "windows" else "posix"
 
     @cached_property

@@ -26,13 +26,16 @@ from gpuwhy.model.finding import Fix
 _PARTS = (*FAMILY, "libtorch", "pytorch-gpu", "pytorch-cpu", "triton", "cuda-toolkit")
 
 
-def torch_fixes(setup: Setup, failing: str) -> list[Fix]:
-    """Unless torch is the failing package, the installed build is the first choice."""
+def torch_fixes(setup: Setup, failing: str, *, flawless: bool = False) -> list[Fix]:
+    """Unless torch is the failing package, the installed build is the first choice.
+
+    `flawless` passes over the builds whose run-time compilers do not suit the machine.
+    """
     installer = setup.installer("torch")
     if not (setup.needs and installer):
         return []
     wish = Wish(needs=setup.needs, python=setup.environment.python_version)
-    fitting = offers(wish)
+    fitting = [each for each in offers(wish) if not (flawless and caveats(each, setup.needs))]
     version, backend = _installed(setup)
     if failing == "torch":
         fitting = [

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from gpuwhy.record import Record
+from gpuwhy.record import EMPTY, Record
 
 _PLAIN_ON_WINDOWS = re.compile(r"[\w.:/\\+=-]+", re.ASCII)
 
@@ -16,7 +16,7 @@ class Terminal(Record):
 
     shell: str = "posix"
     conda: str = "conda"  # or the stand-in that is installed
-    library_path: str | None = None
+    env: Mapping[str, str] = EMPTY  # the loader's variables
 
 
 def set_variable(name: str, value: str | None, shell: str = "posix") -> str:

@@ -11,15 +11,16 @@ if TYPE_CHECKING:
 
 
 def render_findings(screen: Screen, findings: Iterable[Finding]) -> None:
+    commands: set[str] = set()
     for finding in findings:
         screen.gap()
         style = "dim" if finding.waived else finding.severity
         label = (f"{finding.severity}[{finding.code}]", style)
         screen.paragraph(label, ": ", finding.message, hang=2)
-        _render_rows(screen, finding)
+        _render_rows(screen, finding, commands)
 
 
-def _render_rows(screen: Screen, finding: Finding) -> None:
+def _render_rows(screen: Screen, finding: Finding, commands: set[str]) -> None:
     rows: list[tuple[str, str, str | None]] = [(*row, None) for row in finding.details.items()]
     if finding.shows:
         number = f" ({finding.cuda_error})" if finding.cuda_error else ""
@@ -32,6 +33,9 @@ def _render_rows(screen: Screen, finding: Finding) -> None:
         ]
     width = max([5, *(len(name) for name, _, _ in rows)]) + 2
     for name, text, command in rows:
+        if command in commands:
+            text, command = f"{text}, by the command above", None
+        commands.update(filter(None, [command]))
         screen.paragraph("  ", (name.ljust(width), "dim"), text)
         for line in command.split("\n") if command else ():
             screen.line(" " * (width + 4), (line, "command"))
