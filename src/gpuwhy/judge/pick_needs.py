@@ -44,7 +44,7 @@ def needs_of(machines: Iterable[Machine]) -> tuple[tuple[Need, ...], tuple[Findi
         code="no-gpu-to-pick-for",
         severity="warning" if needs else "error",
         message="; ".join(causes[:3]) + more,
-        fixes=(Fix(text="describe it, as in --gpu 4090 --driver 580, or --gpu 8.9"),),
+        fixes=() if needs else (Fix(text="describe it, as in --gpu 4090 --driver 580"),),
     )
     return tuple(needs), (finding,)
 

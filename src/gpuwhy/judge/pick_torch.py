@@ -12,7 +12,7 @@ from gpuwhy.facts.capability import TEGRA
 from gpuwhy.facts.drivers import parse_version
 from gpuwhy.facts.platforms import system_of
 from gpuwhy.facts.toolkits import targets_of
-from gpuwhy.facts.torch_builds import Build, builds
+from gpuwhy.facts.torch_builds import PLATFORMS, Build, builds
 from gpuwhy.judge.loader import parse_target
 from gpuwhy.judge.pick_archs import pick_archs
 from gpuwhy.judge.pick_needs import (
@@ -137,6 +137,9 @@ def _nearest_branch(build: Build, need: Need) -> int:
 
 
 def why_nothing_fits(wish: Wish) -> Finding:
+    if other := next((n.platform for n in wish.needs if n.platform not in PLATFORMS), None):
+        message = f"PyTorch publishes no CUDA build for {other}"
+        return Finding(code="no-torch-build", severity="error", message=message)
     gpus = ", ".join(dict.fromkeys(name for need in wish.needs for name in need.gpus))
     fixes = [*_relaxed(wish), *_with_another_driver(wish), *_apart(wish), *_from_source(wish)]
     fixes = fixes or [Fix(text="update gpuwhy, or build from source with a toolkit for each GPU")]

@@ -15,6 +15,7 @@ STALE_MONTHS = 3
 
 def render_torch(screen: Screen, result: PickTorchResult, *, every: bool = False) -> None:
     python = f", Python {result.python}" if result.python else ""
+    known = all(need.cuda for need in result.machines)
     if result.results:
         best = result.results[0]
         _headline(screen, (_name(best), "ok"), result.machines, python)
@@ -23,13 +24,14 @@ def render_torch(screen: Screen, result: PickTorchResult, *, every: bool = False
             for number, line in enumerate(command.split("\n")):
                 screen.line("  ", (("" if number else label).ljust(5), "dim"), (line, "command"))
         screen.gap()
-        needs = f"needs driver {best.min_driver} or newer"
-        _notes(screen, [needs + ("" if python else f", and Python {_pythons(best)}"), *best.notes])
+        needs = [f"driver {best.min_driver} or newer"] * (not known)
+        needs += [] if python else [f"Python {_pythons(best)}"]
+        _notes(screen, [*[f"needs {', and '.join(needs)}"] * bool(needs), *best.notes])
     elif result.machines:
         _headline(screen, ("no build", "fail"), result.machines, python)
     _notes(screen, result.notes)
     render_findings(screen, result.findings)
-    _others(screen, result.results, every)
+    _others(screen, result.results, every, with_driver=not known)
     if result.machines:
         screen.gap()
         screen.paragraph((table_age(result), "dim"))
@@ -42,7 +44,9 @@ def table_age(result: PickTorchResult) -> str:
     return f"The table of builds is {age} ({result.table_date}){stale}."
 
 
-def _others(screen: Screen, choices: Sequence[TorchChoice], every: bool) -> None:
+def _others(
+    screen: Screen, choices: Sequence[TorchChoice], every: bool, *, with_driver: bool
+) -> None:
     # The best of each backend is what differs most.
     firsts = {each.backend: each for each in reversed(choices)}
     shown = [each for each in choices[1:] if every or firsts[each.backend] is each]
@@ -56,7 +60,10 @@ def _others(screen: Screen, choices: Sequence[TorchChoice], every: bool) -> None
     more = len(choices) - 1 - len(shown)
     screen.line("These fit too", (f" (--all lists {more} more)" if more else "", "dim"), ":")
     screen.table(
-        ([_name(each), f"driver {each.min_driver}", (_doubt(each), "dim")] for each in shown),
+        (
+            [_name(each), *[f"driver {each.min_driver}"] * with_driver, (_doubt(each), "dim")]
+            for each in shown
+        ),
         indent=2,
     )
 
