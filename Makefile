@@ -6,7 +6,7 @@ DEV := $(VENV)/.dev
 # Downloads and built fixtures of the slow suites stay outside the checkout.
 export GPUWHY_TEST_CACHE ?= $(HOME)/.cache/gpuwhy-tests
 
-.PHONY: run test lint format gpu
+.PHONY: run test lint format generate gpu
 .DEFAULT_GOAL := test
 
 $(VENV)/.run: pyproject.toml
@@ -32,6 +32,9 @@ lint: $(DEV)
 format: $(DEV)
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+generate: $(DEV)
+	$(BIN)/python scripts/generate.py
 
 # Needs a real GPU. Run it with a PYTHON that has gpuwhy, pytest and the frameworks installed.
 gpu:

@@ -3,7 +3,7 @@ CLUSTER_PACKAGES := slurmctld slurmd slurm-client munge pdsh clustershell iprout
 KUBERNETES_VENV := $(GPUWHY_TEST_CACHE)/kubernetes-validate
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=GPUWHY_TEST_CACHE)
 
-.PHONY: cluster bench-fleet
+.PHONY: test-cluster bench-fleet
 
 $(KUBERNETES_VENV)/bin/kubernetes-validate:
 	$(PYTHON) -m venv $(KUBERNETES_VENV)
@@ -11,7 +11,7 @@ $(KUBERNETES_VENV)/bin/kubernetes-validate:
 
 # The daemons live and die in namespaces of their own. Slurm finds no address unless there is one
 # besides 127.0.0.1.
-cluster: $(DEV) $(KUBERNETES_VENV)/bin/kubernetes-validate
+test-cluster: $(DEV) $(KUBERNETES_VENV)/bin/kubernetes-validate
 	dpkg -s $(CLUSTER_PACKAGES) >/dev/null 2>&1 || { $(AS_ROOT) apt-get update -qq && \
 	  $(AS_ROOT) apt-get install -y -qq --no-install-recommends $(CLUSTER_PACKAGES); }
 	$(AS_ROOT) unshare --net --pid --mount-proc --fork --kill-child sh -c \

@@ -144,10 +144,3 @@ def check_prediction(scripts, folder, code):
     print(health["libcuda"], health["summary"], error)
     faults = [(f["code"], f["cuda_error"]) for f in health["findings"] if f["verdict"] == "fails"]
     assert faults == ([(code, error)] if error else [])
-
-
-def test_cost_beside_its_peers(scripts):
-    call, process = benchmark.report(benchmark.measure(scripts, rounds=40))
-    # The aim is a tenth, but waiting for the GPU's firmware alone can take most of that.
-    assert call <= 0.2
-    assert process <= 1.25

@@ -20,7 +20,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from gpuwhy.fetch.download import RemoteFile
     from gpuwhy.software.environment_local import LocalEnvironments
-    from gpuwhy.software.image import Observer
 
 Target = str | os.PathLike[str]
 
@@ -51,20 +50,18 @@ class Gatherer(ExitStack):
         cache: bool = True,
         progress: Progress = no_progress,
         files_needed: bool = False,
-        observer: Observer | None = None,
         python: Target | None = None,
         env: Mapping[str, str] | None = None,
     ) -> None:
         """What comes by name is chosen once for each of `platforms`; None is this machine's.
 
-        `files_needed` downloads a file even when its scan is cached. `observer` sees every member
-        of an image. `python` names the environment of installed packages, and `env` overrides this
+        `files_needed` downloads a file even when its scan is cached. `python` names the environment of installed packages, and `env` overrides this
         process's variables there.
         """
         super().__init__()
         self.cache, self.progress = Cache(enabled=cache), progress
         self.notes: list[str] = []
-        self._files_needed, self._observer = files_needed, observer
+        self._files_needed = files_needed
         self._python, self._env = os.fspath(python) if python else None, env or {}
         self._asked: list[str] = []
         self._platforms, self._extras = platforms, as_list(extras)
@@ -135,7 +132,6 @@ class Gatherer(ExitStack):
                 self.progress,
                 self,
                 files_needed=self._files_needed,
-                observer=self._observer,
             )
             if own is None:
                 return None

@@ -10,6 +10,7 @@ from __future__ import annotations
 import os
 import sys
 
+from gpuwhy.machine.host import current
 from gpuwhy.model.errors import GpuwhyError
 
 TYPE_CHECKING = False
@@ -28,6 +29,7 @@ COMMANDS = {
     "rate": "at what rate do the tensor cores run?",
     "unlock": "is this RTX card rate-limited, and is gpu_unlock set up rightly?",
     "shim": "make NVML programs work on unified-memory GPUs",
+    "completion": "print the script that completes commands in a shell",
 }
 
 
@@ -52,6 +54,7 @@ def main(argv: list[str] | None = None, *, default_python: str | None = None) ->
 
 
 def _dispatch(argv: list[str], default_python: str | None) -> int:
+    current().may_fork = True  # the process is ours, so a hung driver can be left in a child
     name, rest = (argv[0], argv[1:]) if argv and argv[0] in COMMANDS else (None, argv)
     shortcut = getattr(load_command(name), "shortcut", None) if name else None
     code: int | None = shortcut(rest) if shortcut else None

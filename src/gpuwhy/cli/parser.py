@@ -45,7 +45,7 @@ def command_parser(name: str) -> Parser:
 
 
 def top_parser() -> Parser:
-    listing = "\n".join(f"  {name:10}{summary}" for name, summary in COMMANDS.items())
+    listing = "\n".join(f"  {name:12}{summary}" for name, summary in COMMANDS.items())
     parser = Parser(
         prog="gpuwhy",
         usage="gpuwhy [COMMAND] [OPTIONS]",

@@ -6,7 +6,6 @@ import gc
 
 from gpuwhy.api.probe import probe
 from gpuwhy.cli.output import print_json, show, write
-from gpuwhy.machine.host import current
 from gpuwhy.machine.ioctl_source import PATIENCE_SECONDS
 
 TYPE_CHECKING = False
@@ -96,7 +95,6 @@ def run(args: Namespace) -> int:
 
 
 def _probe(timeout: float = PATIENCE_SECONDS, **flags: bool) -> Machine:
-    current().may_fork = True
     return probe(timeout=timeout, **flags)
 
 

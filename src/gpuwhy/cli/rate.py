@@ -7,7 +7,6 @@ from argparse import ArgumentParser, Namespace
 from gpuwhy.api.rate import has_figures, rate
 from gpuwhy.cli.options import add_json_option
 from gpuwhy.cli.output import complain, show
-from gpuwhy.machine.host import current
 from gpuwhy.model.errors import UsageError
 from gpuwhy.model.finding import exit_code
 from gpuwhy.report.progress import ProgressBar
@@ -48,7 +47,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    current().may_fork = True
     if len(args.compare) > 2:
         raise UsageError("--compare takes one file, or two: before and after")
     before, after = [*args.compare, None, None][:2]

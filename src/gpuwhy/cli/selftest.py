@@ -7,7 +7,6 @@ from argparse import ArgumentParser, Namespace
 from gpuwhy.api.selftest import selftest
 from gpuwhy.cli.options import add_json_option
 from gpuwhy.cli.output import show, write
-from gpuwhy.machine import host
 from gpuwhy.model.errors import UsageError
 from gpuwhy.model.finding import EXIT_BAD_INPUT, exit_code
 from gpuwhy.model.selftest import SelftestResult, SelftestSummary
@@ -78,7 +77,6 @@ def _summary(args: Namespace) -> SelftestSummary:
 
 
 def _test(args: Namespace) -> SelftestResult:
-    host.current().may_fork = True
     with ProgressBar() as progress:
         result = selftest(
             load=args.load or (),

@@ -51,8 +51,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    # The probe's driver calls then leave nothing open in the process that becomes the command.
-    current().may_fork = True
     return {"status": _status, "env": _env, "run": _run}[args.action](args)
 
 

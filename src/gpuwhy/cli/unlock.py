@@ -8,7 +8,6 @@ from argparse import SUPPRESS, ArgumentParser, Namespace
 from gpuwhy.api.unlock import unlock_plan, unlock_report, unlock_status
 from gpuwhy.cli.options import add_json_option
 from gpuwhy.cli.output import complain, print_json, screen_for, show, write
-from gpuwhy.machine.host import current
 from gpuwhy.model.errors import UsageError
 from gpuwhy.model.finding import exit_code
 from gpuwhy.model.unlock import UnlockPlan
@@ -48,7 +47,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    current().may_fork = True
     return exit_code({"plan": _plan, "report": _report}.get(args.action, _status)(args))
 
 

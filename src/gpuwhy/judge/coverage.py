@@ -12,7 +12,7 @@ from gpuwhy.judge.loader import Loader, drivers_for, make_loader
 from gpuwhy.judge.packages import judge_package
 from gpuwhy.judge.units import units_of
 from gpuwhy.model.finding import VERDICTS
-from gpuwhy.model.software import CodeFile, Coverage, Software
+from gpuwhy.model.software import CodeFile, MatrixRow, Software
 
 
 def oldest_driver(loader: Loader, verdict_with: Callable[[Loader], str]) -> str | None:
@@ -43,11 +43,11 @@ def capabilities_for(platforms: Sequence[str]) -> list[str]:
     return [capability for capability in PRODUCTS if arm or capability not in ARM_ONLY]
 
 
-def coverage(software: Software) -> Iterator[Coverage]:
+def coverage(software: Software) -> Iterator[MatrixRow]:
     for unit in units_of(software):
         for capability in capabilities_for(unit.platforms) if unit.files else ():
             verdict, driver = verdict_on(unit.files, capability)
-            yield Coverage(
+            yield MatrixRow(
                 source=software.name,
                 package=unit.package.name,
                 compute_capability=capability,

@@ -140,7 +140,7 @@ class Software(Source):
     files: tuple[CodeFile, ...] = ()
 
 
-class Coverage(Record):
+class MatrixRow(Record):
     """What one package's GPU code gives on one compute capability, with the newest driver."""
 
     source: str
@@ -153,5 +153,5 @@ class Coverage(Record):
 class ScanResult(Result):
     files: tuple[CodeFile, ...] = ()
     sources: tuple[Source, ...] = ()
-    matrix: tuple[Coverage, ...] | None = None  # only when asked for
+    matrix: tuple[MatrixRow, ...] | None = None  # only when asked for
     notes: tuple[str, ...] = ()

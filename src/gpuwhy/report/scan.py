@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from gpuwhy.facts.architectures import PRODUCTS
 from gpuwhy.facts.capability import by_target
 from gpuwhy.facts.drivers import parse_version
-from gpuwhy.model.software import CodeFile, Coverage, ScanResult, Source
+from gpuwhy.model.software import CodeFile, MatrixRow, ScanResult, Source
 from gpuwhy.report.findings import render_notes
 from gpuwhy.report.screen import Screen, size_text
 
@@ -74,7 +74,12 @@ def _render_source(screen: Screen, source: Source, files: list[CodeFile]) -> Non
     for file in files:
         if file.kernels:
             screen.gap()
-            screen.line((f"{file.path}: {len(file.kernels):,} kernels", "bold"))
+            screen.line(
+                (
+                    f"{file.path}: {len(file.kernels):,} kernel" + "s" * (len(file.kernels) > 1),
+                    "bold",
+                )
+            )
             for kernel in file.kernels:
                 screen.line("  ", kernel.name)
     if all(file.kernels == () for file in files):
@@ -124,7 +129,7 @@ def _render_targets(screen: Screen, files: list[CodeFile]) -> None:
     screen.table(rows, right=(1, 2), indent=2)
 
 
-def _render_matrix(screen: Screen, matrix: list[Coverage]) -> None:
+def _render_matrix(screen: Screen, matrix: list[MatrixRow]) -> None:
     for package in dict.fromkeys(row.package for row in matrix):
         screen.gap()
         screen.line((f"{package} by GPU", "bold"))

@@ -14,7 +14,7 @@ from gpuwhy.model.software import ImageSettings, Software
 from gpuwhy.record import Record
 from gpuwhy.software.cache import Cache, file_key
 from gpuwhy.software.environment_roots import resolve_tree
-from gpuwhy.software.image import NOTES_END, Image, Observer, read_image
+from gpuwhy.software.image import NOTES_END, Image, read_image
 from gpuwhy.software.image_sources import find_image, split_tag
 from gpuwhy.software.local import Found
 
@@ -36,10 +36,9 @@ def from_image(
     keep: ExitStack,
     *,
     files_needed: bool,
-    observer: Observer | None = None,
 ) -> list[Found] | None:
     """None if the target is no image."""
-    path, read_anyway = split_tag(target)[0], files_needed or observer is not None
+    path = split_tag(target)[0]
 
     def label(key: str | None) -> str | None:
         return key and f"{key} image {target} {platform}"
@@ -49,22 +48,22 @@ def from_image(
 
     # A layout's folder can be damaged after its scan, so only a registry's digests serve as a key.
     key = identity()
-    if not read_anyway and (hit := cache.get(label(key), _Scanned)):
+    if not files_needed and (hit := cache.get(label(key), _Scanned)):
         return list(map(Found, hit.softwares))
     try:
         source = find_image(target, platform, keep)
         if source is None:
             return None
-        if not read_anyway and (hit := cache.get(label(source.key), _Scanned)):
+        if not files_needed and (hit := cache.get(label(source.key), _Scanned)):
             return list(map(Found, hit.softwares))
-        image = read_image(source, cache=cache, progress=progress, observer=observer)
+        image = read_image(source, cache=cache, progress=progress)
         softwares = image_software(image, target)
     except (FormatError, OSError) as error:
         raise InputError(target, cause_of(error)) from None
     if not image.contents.errors and key == identity():
         cache.put(label(source.key or key), _Scanned(softwares=tuple(softwares)))
     return [
-        Found(each, image=image if read_anyway or source.on_disk else None) for each in softwares
+        Found(each, image=image if files_needed or source.on_disk else None) for each in softwares
     ]
 
 

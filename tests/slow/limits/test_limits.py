@@ -1,4 +1,4 @@
-"""Each limit of docs/scan.md, and what lies just below, under a cap on memory and processor time."""
+"""Each limit of docs/scan.md, and large ordinary input, under a cap on memory and time."""
 
 import gzip
 import resource
