@@ -31,6 +31,7 @@ def test_a_disagreement_is_our_bug_and_names_the_images(driver, cli, software):
     assert run.code == 1
     assert "This is a bug in gpuwhy" in run.out
     assert "1 of 4 modules" in run.out
+    assert "predicted 2 native, 1 JIT, 1 no image; the driver: 2 native, 1 INVALID_PTX" in run.out
     assert "sm_70 compute_70 (ISA 8.0): predicted jit, got CUDA_ERROR_INVALID_PTX" in run.out
 
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 
 from gpuwhy.api.anonymous import path_without_names
 from gpuwhy.device.child import ChildError
@@ -82,18 +82,18 @@ class Loading:
     def _load(
         self, ordinal: int, predicted: dict[FileKey, dict[int, Prediction]], processes: int
     ) -> Iterator[tuple[tuple[FileKey, int], Reply]]:
-        running: deque[tuple[Batch, Future[list[Reply]]]] = deque()
+        running: dict[Future[list[Reply]], Batch] = {}
         pool = ThreadPoolExecutor(processes)
         try:
             for batch in self._batches(predicted):
                 job = pool.submit(load_modules, ordinal, list(batch.values()), self._timeout)
-                running.append((batch, job))
+                running[job] = batch
                 # Reading further ahead would only fill the memory.
                 if len(running) > processes:
-                    oldest, job = running.popleft()
-                    yield from zip(oldest, job.result(), strict=True)
-            for batch, job in running:
-                yield from zip(batch, job.result(), strict=True)
+                    job = next(as_completed(running))
+                    yield from zip(running.pop(job), job.result(), strict=True)
+            for job in as_completed(running):
+                yield from zip(running[job], job.result(), strict=True)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 

@@ -21,7 +21,7 @@ The report holds no UUID, host name or user name."""
 EXAMPLES = """\
   gpuwhy selftest
   gpuwhy selftest --markdown > report.md    a report to paste into an issue
-  gpuwhy selftest --load torch              does the driver agree with `check`?
+  gpuwhy selftest --load mylib.whl          does the driver agree with `check`?
   gpuwhy selftest --suite suite.toml        run a project's own device tests
   gpuwhy selftest --summary reports/*       what have these reports proved?"""
 

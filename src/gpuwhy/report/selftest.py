@@ -9,6 +9,7 @@ from gpuwhy.report.findings import render_findings
 from gpuwhy.report.screen import Screen
 
 MOST_ROWS = 20
+LONGEST_NAME = 38
 _STYLES = {"passed": "pass", "failed": "fail", "skipped": "dim", "untried": "dim", "proved": "pass"}
 
 
@@ -73,8 +74,7 @@ def rows_of(result: SelftestResult, gpu: GpuReport) -> list[list[str]]:
     if len(tests) > MOST_ROWS:
         tests.sort(key=lambda test: (test.status == "passed", -sum(test.answered.values())))
     if result.mode == "load":
-        rows = [["file", "result", "predicted", "the driver"]]
-        rows += [[t.name, t.status, _modules(t.predicted), _modules(t.answered)] for t in tests]
+        rows = [["file", "result", "modules"], *map(_file_row, tests)]
     else:
         rows = [["test", "result"], *([test.name, test.status] for test in tests)]
     if len(tests) > MOST_ROWS:
@@ -107,6 +107,14 @@ def _kernel_rows(gpu: GpuReport) -> list[list[str]]:
         else:
             rows.append([name, *(statuses.get((name, path), "") for path in titles)])
     return rows
+
+
+def _file_row(test: Outcome) -> list[str]:
+    name = test.name if len(test.name) <= LONGEST_NAME else "..." + test.name[3 - LONGEST_NAME :]
+    predicted, answered = _modules(test.predicted), _modules(test.answered)
+    if test.predicted != test.answered:
+        return [name, test.status, f"predicted {predicted}; the driver: {answered or 'no answer'}"]
+    return [name, test.status, answered and f"{answered}, as predicted"]
 
 
 def _counts(counted: GpuReport | SelftestResult) -> str:
