@@ -55,7 +55,8 @@ class Gatherer(ExitStack):
     ) -> None:
         """What comes by name is chosen once for each of `platforms`; None is this machine's.
 
-        `files_needed` downloads a file even when its scan is cached. `python` names the environment of installed packages, and `env` overrides this
+        `files_needed` downloads a file even when its scan is cached.
+        `python` names the environment of installed packages, and `env` overrides this
         process's variables there.
         """
         super().__init__()
