@@ -29,18 +29,25 @@ def release_of(version: str | None) -> Version:
     return tuple(map(int, match[0].split("."))) if match else ()
 
 
-# What `import torch` loads by path from NVIDIA's wheels before it links, in order; by first
-# version. Source: _load_global_deps in torch/__init__.py of 2.5.1, 2.7.1, 2.9.1 and 2.14.1.
-_TORCH_PRELOADS = (
-    ((2, 10), "libcublasLt libcublas libcudnn libnvrtc libnvrtc-builtins libcudart libcupti "
-     "libcufft libcurand libnvJitLink libcusparse libcusparseLt libcusolver libnccl "
-     "libnvshmem_host libcufile"),
-    ((2, 6), "libnvrtc libnvJitLink"),
-)  # fmt: skip
+# What a framework loads by path from NVIDIA's wheels before it links, in order; by first version.
+# Sources: _load_global_deps in torch/__init__.py of 2.5.1, 2.7.1, 2.9.1 and 2.14.1;
+# _load_nvidia_libraries in JAX 0.10.2's plugin; cuda-pathfinder 1.10, which CuPy 14 asks.
+_NEARLY_ALL = (
+    "cublasLt cublas cudnn nvrtc nvrtc-builtins cudart cupti cufft curand nvJitLink cusparse "
+    "cusparseLt cusolver nccl nvshmem_host cufile"
+)
+_PRELOADS = (
+    ("torch", (2, 10), _NEARLY_ALL),
+    ("torch", (2, 6), "nvrtc nvJitLink"),
+    ("jax", (0, 7), "cudart nvrtc cublas cublasLt nccl cupti cusparse cusolver cufft cudnn"),
+    ("cupy", (14,), _NEARLY_ALL),
+)
 
 
-def torch_preloads(version: str | None) -> list[str]:
-    return next((row for first, row in _TORCH_PRELOADS if release_of(version) >= first), "").split()
+def preloads(package: str, version: str | None) -> list[str]:
+    framework, release = framework_of(package), release_of(version)
+    rows = (row for name, first, row in _PRELOADS if name == framework and release >= first)
+    return [f"lib{name}" for name in next(rows, "").split()]
 
 
 # Files that a framework opens itself although nothing links them, with the verdict if one cannot
@@ -72,9 +79,14 @@ FIND_TOOLKIT = frozenset({"cupy"})
 # cuda-pathfinder, which CuPy 14 uses.
 FIND_WHEELS = frozenset({"torch", "jax", "cupy", "cuda-pathfinder", "tensorflow"})
 
-# How many parts of torch's CUDA version a companion compares with its own at import.
-# Source: _check_cuda_version in torchvision/extension.py and torchaudio/_extension/utils.py.
-COMPANIONS = {"torchvision": 1, "torchaudio": 2}
+# They compare their CUDA version with torch's at import.
+COMPANIONS = ("torchvision", "torchaudio")
+
+
+def compares_cuda_minor(package: str, version: str | None) -> bool:
+    """Source: _check_cuda_version in torchvision 0.29.1, and in torchaudio 2.9.1 to 2.11.1."""
+    return package == "torchaudio" and release_of(version) < (2, 11, 1)
+
 
 # They build kernels while they run, so those are in no file. Source: each one's documentation.
 COMPILES_AT_RUN_TIME = frozenset(

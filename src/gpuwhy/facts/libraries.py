@@ -15,7 +15,8 @@ _TOOLKIT = re.compile(
 )
 # Profilers and debuggers hold small cubins for GPUs of every age, and load them only to measure.
 _TOOL = re.compile(
-    r"(?:^|/)(?:(?:lib)?(?:cupti|nvperf_|checkpoint\b|pcsamplingutil|sanitizer-|cuinj|accinj)[^/]*$"
+    r"(?:^|/)(?:(?:lib)?(?:cupti|nvperf_[a-z_]+|pcsamplingutil|sanitizer-[a-z]+|cuinj|accinj)"
+    r"(?:_static|64[\d_.]*|[-.]\w{8})?\.(?:so[.\d]*|dll|a|lib)$|(?:libcheckpoint\.so|checkpoint\.dll)$"
     r"|(?:nsight[-_](?:compute|systems)[^/]*|compute-sanitizer|cuda[^/]*/extras)/)"
 )
 _DRIVER = re.compile(

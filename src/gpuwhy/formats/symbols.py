@@ -120,8 +120,9 @@ class ElfSymbols:
         versions, at = needed_versions(self._file), _table(self._file, _DT_VERSYM)
         layout = struct.Struct(f"{self._file.order}{count}H")
         indices = self._data.unpack(layout, at, "the table of versions") if at else (0,) * count
+        strings, libraries = self._strings, {n: library for n, (library, _) in versions.items()}
         return [
-            (string_at(self._strings, name), versions.get(index, (None,))[0])
+            (string_at(strings, name), libraries.get(index))
             for (name, info, section), index in zip(entries, indices, strict=True)
             if not section and info >> 4 == _STB_GLOBAL
         ]

@@ -17,6 +17,8 @@ from gpuwhy.judge.wording import base_name
 from gpuwhy.model.environment import Links
 from gpuwhy.model.software import CodeFile, Software
 
+_TEST_DATA = re.compile(r"/(?:tests?|testdata|examples)/(?:[^/]+/){0,2}[^/]+$")
+
 
 class Library(NamedTuple):
     """A library-only package, or one of NVIDIA's libraries that another package bundles."""
@@ -34,17 +36,22 @@ class Part:
         self.framework = framework_of(self.name)
         self.paths = {each.path for each in unit.binaries} | {each.path for each in unit.files}
         self.extensions = [each.path for each in unit.binaries if each.role == "extension"]
-        self.tools = [file for file in unit.files if known.is_tool(file.path)]
-        rest = [file for file in unit.files if not known.is_tool(file.path)]
+        unused = {file.path for file in unit.files if known.is_tool(file.path)}
+        if not alone:
+            modules = {each.path for each in unit.binaries if each.role != "program"}
+            unused |= {path for path in self.paths - modules if _TEST_DATA.search(path)}
+        self.tools = [file for file in unit.files if file.path in unused]
+        rest = [file for file in unit.files if file.path not in unused]
         self.own = [file for file in rest if not known.toolkit_family(file.path)]
         self.bundled = _bundled([file for file in rest if known.toolkit_family(file.path)], unit)
-        if alone and not self.own and (rest or not self.extensions):
+        itself = alone or unit.package.asked_for
+        if itself and not self.own and (rest or not self.extensions):
             self.own, self.bundled = rest or self.tools, []
             self.tools = self.tools if rest else []
         self.as_library: Library | None = None
         self.capped = False  # it decides for want of anything else, and so cannot fail
         self.for_gpus = bool(
-            unit.files
+            rest
             or self.framework in ("torch", *COMPILES_AT_RUN_TIME)
             or any(_links_cuda(binary.needed) for binary in unit.binaries)
         )
@@ -158,7 +165,7 @@ class Scope:
                 if user and user is not part:
                     linked.setdefault(part, []).append(user)
         for part in self.parts:
-            if part.unit.files:
+            if part.own or part.bundled:
                 for user in linked.get(part, ()):
                     user.for_gpus = True
         for part in self.parts:

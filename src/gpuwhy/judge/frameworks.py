@@ -5,7 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from gpuwhy.facts import libraries as known
-from gpuwhy.facts.frameworks import COMPANIONS, COMPILES_AT_RUN_TIME, framework_of, release_of
+from gpuwhy.facts.frameworks import (
+    COMPANIONS,
+    COMPILES_AT_RUN_TIME,
+    compares_cuda_minor,
+    framework_of,
+    release_of,
+)
 from gpuwhy.judge.dependencies import Part, Scope
 from gpuwhy.judge.library_findings import needs_libraries
 from gpuwhy.judge.packages import PackageVerdict
@@ -40,9 +46,10 @@ def cpu_only_finding(part: Part, scope: Scope) -> Finding | None:
 
 def companion_finding(part: Part, scope: Scope) -> Finding | None:
     torch = next((each.unit.package for each in scope.parts if each.framework == "torch"), None)
-    own, compared = part.unit.package.cuda, COMPANIONS.get(part.framework)
-    if not (torch and torch.cuda and own and compared):
+    own = part.unit.package.cuda
+    if not (torch and torch.cuda and own and part.framework in COMPANIONS):
         return None
+    compared = 2 if compares_cuda_minor(part.framework, part.unit.package.version) else 1
     if release_of(own)[:compared] == release_of(torch.cuda)[:compared]:
         return None
     return Finding(

@@ -120,6 +120,8 @@ def library_blames(
     yield from (Blame(finding, hit) for finding, hit in words.shadows(told, used, verdicts))
     yield from map(Blame, words.off_path(used, verdicts))
     losers = {path for part in verdicts for path in part.paths - in_use(part, verdicts[part])}
+    # A library that fails when opened by itself may load well for those that use it.
+    losers |= {path for path in used if scope.owner.get(path) not in verdicts}
     harmless = [each for each in harmless if not losers.issuperset(each.stops)]
     if harmless:
         yield Blame(words.harmless(harmless))

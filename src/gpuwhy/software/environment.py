@@ -140,7 +140,7 @@ class Installation:
         loaded: dict[str | None, list[str]] = {}
         units = self._gpu_units(owners)
         with Resolver(self._linker(units), self._environment, packages, owners) as resolver:
-            for owner in sorted(units, key=lambda each: framework_of(each or "") != "torch"):
+            for owner in sorted(units, key=_load_order):
                 loaded[owner] = list(resolver.load(owner, units[owner]).loaded)
             links = resolver.links()
         self._read([path for paths in links.reaches.values() for path in paths])
@@ -215,6 +215,11 @@ class Installation:
         )
         folders = [f"{p}{sub}" for p in prefixes if p for sub in ("", "/Library/bin", "/bin")]
         return DllLinker(self._tree, self._binary_at, env=self._env, python=folders)
+
+
+def _load_order(owner: str | None) -> tuple[bool, bool]:
+    """torch first, since others build on its process; NVIDIA's own last."""
+    return framework_of(owner or "") != "torch", is_component(owner or "")
 
 
 def _place_of(path: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 
 from gpuwhy.facts import libraries
-from gpuwhy.facts.frameworks import FIND_TOOLKIT, framework_of, release_of, torch_preloads
+from gpuwhy.facts.frameworks import FIND_TOOLKIT, framework_of, preloads, release_of
 from gpuwhy.model.environment import Environment, Links, Shadow, Unmet
 from gpuwhy.model.software import Binary, Package
 from gpuwhy.software.environment_symbols import Symbols
@@ -40,6 +40,7 @@ class Resolver(ExitStack):
             self._named.setdefault(linker.key(path.rpartition("/")[2]), []).append(path)
         self._symbols = Symbols(self._tree, self)
         self._python = linker.start(environment.python if environment else None)
+        self._for_users = True
         self._after_torch: Process | None = None
         self._unmet: dict[tuple[str, str, str], Unmet] = {}
         self._off_path: dict[tuple[str, str], Unmet] = {}
@@ -62,6 +63,8 @@ class Resolver(ExitStack):
             key=lambda path: (binaries[path].role != "extension", path.count("/"), path),
         )
         process = self._process(name, binaries)
+        # Nobody loads NVIDIA's libraries by themselves, so what would shadow them then is no news.
+        self._for_users = not libraries.is_component(name or "")
         for path in modules:
             process.open(path)
         self._examine(process, modules)
@@ -80,14 +83,16 @@ class Resolver(ExitStack):
         process.spare = lambda library: self._spare(library, name, required)
         if isinstance(self._linker, DllLinker):
             process.program_rpath += tuple(dict.fromkeys(map(parent, binaries)))
-        elif package and name == self._torch:
-            for stem in torch_preloads(package.version):
+        elif package:
+            for stem in preloads(package.name, package.version):
                 for path in self._wheel_copies(stem, package):
                     process.open(path, "preload")
         return process
 
-    def _wheel_copies(self, stem: str, torch: Package) -> list[str]:
-        major = (torch.cuda or "").partition(".")[0]
+    def _wheel_copies(self, stem: str, package: Package) -> list[str]:
+        """CUDA 13's lie in nvidia/cu13/lib, and older ones in a folder for each component."""
+        named = re.search(r"cuda(\d\d)", package.name)
+        major = named[1] if named else (package.cuda or "")[:2]
         found = [
             path
             for name, paths in self._named.items()
@@ -95,7 +100,7 @@ class Resolver(ExitStack):
             for path in paths
             if re.search(rf"/nvidia/(?:cu{major}|(?!cu\d)\w+)/lib/[^/]+$", path)
         ]
-        return sorted(found, key=lambda path: f"/cu{major}/" in path)[:1]
+        return sorted(found, key=lambda path: f"/cu{major}/" not in path)[:1]
 
     def _spare(self, library: str, asker: str | None, required: set[str]) -> str | None:
         """A private copy inside an unrelated package helps nobody."""
@@ -225,11 +230,12 @@ class Resolver(ExitStack):
     def _note(self, need: Need, fault: Unmet, own: str | None) -> None:
         assert need.path is not None
         family = libraries.toolkit_family(need.name)
-        if family or need.path in self._owners or need.how not in ("ld.so.cache", "default"):
+        unusual = need.how not in ("ld.so.cache", "default")
+        if (family or need.path in self._owners or unusual) and (self._for_users or not own):
             self.reaches.setdefault(need.by, {})[need.path] = None
         if need.how == "spare" and self._owners.get(need.path) != self._owners.get(need.by):
             self._off_path.setdefault((need.by, need.name), fault)
-        if own and (family or libraries.is_torch_library(need.name)):
+        if own and self._for_users and (family or libraries.is_torch_library(need.name)):
             theirs, ours = (self._linker.binary(self._tree.file(p) or p) for p in (need.path, own))
             if theirs and ours and theirs.size != ours.size:
                 shadow = Shadow(

@@ -26,7 +26,7 @@ _ENDINGS = r"\.(?:so(?:\.\d[\w.]*)?|pyd|dll|DLL|exe|cubin|fatbin|ptx)"
 _LOADABLE = re.compile(rf"{_ENDINGS}$|(?:^|/)bin/[^./]+$")
 # A RECORD has tens of thousands of lines, so only the ends of names are searched for.
 _IN_RECORD = (re.compile(rf'{_ENDINGS}(?="?,)'), re.compile(r'/bin/[^./,\n]+(?="?,)'))
-_TOP_LEVEL = re.compile(r'\n"?([^/,\n]+)')
+_TOP_LEVEL = re.compile(r'\n"?((?<=")[^/"\n]+|[^/,\n]+)')
 _PYTHON_CODE = re.compile(r'\.py"?,(?:(?<!__init__\.py,)|[^,\n]*,[1-9])')
 _NOT_INSTALLED = ("__pycache__", "node_modules", "build", "CMakeFiles", "third_party")
 

@@ -83,8 +83,9 @@ class Symbols:
             by_stem["libtorch"] = torch[0]
         homes = [by_stem.get(library_stem(name)) for _, name in SYMBOL_HOMES]
         lost = {by_name[n]: self._tree.file(own) for n, own in shadowed.items() if n in by_name}
-        # Any loaded library may answer. The one that did last is asked first.
-        scope = list(dict.fromkeys([*(need.path for need in needs), *reversed(process.loaded)]))
+        # Any library that is loaded under its name may answer. The last that did is asked first.
+        named = [each.path for each in reversed(process.by_name.values())]
+        scope = list(dict.fromkeys([*(need.path for need in needs), *named]))
         for symbol, library in imports:
             match = None if library else _homes().match(symbol)
             need = homes[(match.lastindex or 1) - 1] if match else by_name.get(library or "")
