@@ -22,7 +22,7 @@ class Held(NamedTuple):
     path: str  # within an archive that the artifact holds: ARCHIVE!/PATH
     size: int
     layer: int | None = None  # of an image, from 0
-    form: str = ""  # binary, archive or header; none for anything else
+    form: str = ""  # binary or archive; none for anything else
     sign: Sign | None = None
     live: bool = True  # no later layer removes or replaces it
 

@@ -34,6 +34,7 @@ class Subject(NamedTuple):
     inventory: Inventory | None = None  # None for a saved scan, and for what cannot be read
     unreached: Sequence[Unreached] = ()
     unresolved: Sequence[Unresolved] = ()
+    wrapper: bool = False  # its GPU code is all in packages, which are subjects of their own
 
 
 class Audited(NamedTuple):
@@ -51,7 +52,7 @@ def audit_subject(subject: Subject, policy: Policy, *, matrix: bool, owners: boo
     readable = inventory is not None or any(each.files for each in subject.softwares)
     promises = rules.gpus or rules.allow_jit or (rules.gpus is None and rules.min_driver)
     covered = Covered([], [], [])
-    if promises and readable and not _is_source(subject):
+    if promises and readable and not (subject.wrapper or _is_source(subject)):
         covered = check_coverage(subject.softwares, rules, waivers)
     ledger = make_ledger(inventory, policy.records) if inventory and owners else None
     artifact = _describe(subject, ledger)._replace(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import posixpath
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from gpuwhy.facts.licences import PHRASES, is_licence_by_name
@@ -123,7 +124,9 @@ def _licence_of(texts: Iterable[str]) -> str:
 
 
 def _record(key: str, names: list[str], licence: str, texts: list[str]) -> list[str]:
-    lines = [*_keys({key: list(dict.fromkeys(names)), "licence": licence})]
+    # A policy's texts lose the white space at their ends.
+    globs = dict.fromkeys(re.sub(r"\A\s|\s\Z", "?", name) for name in names)
+    lines = [*_keys({key: list(globs), "licence": licence})]
     if licence == NO_LICENCE:
         lines[-1] += "  # the gate fails until you state it"
     lines += _keys({"texts": texts})

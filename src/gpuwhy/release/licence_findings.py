@@ -11,7 +11,7 @@ from gpuwhy.model.audit import AuditFinding, NvidiaFile
 from gpuwhy.model.audit_inventory import Held, Inventory
 from gpuwhy.model.finding import Fix
 from gpuwhy.model.policy import CUDA_EULA, NO_LICENCE
-from gpuwhy.release.licences import Holder, Ledger, has_nvidia_notice
+from gpuwhy.release.licences import Holder, Ledger, has_nvidia_notice, nvidia_texts
 from gpuwhy.release.policy import Waivers
 
 _NAMED = 4  # files in one message
@@ -188,7 +188,8 @@ class Gate:
         if not (static or kernels) or has_nvidia_notice(self._ledger, self._inventory):
             return
         records = [each for each in self._ledger.records if each.has_nvidia_terms]
-        missing = [self._inventory.shown(p) for each in records for p in each.missing(live=True)]
+        missing = [path for each in records for path in each.missing(live=True)]
+        missing += nvidia_texts(self._inventory, live=False)
         what = (
             "a library of NVIDIA's, linked statically"
             if static
@@ -204,7 +205,7 @@ class Gate:
                 file=paths[0],
                 files=tuple(paths),
                 details={"in": listed(paths, 3)}
-                | ({"missing": listed(missing)} if missing else {}),
+                | ({"missing": listed(map(self._inventory.shown, missing))} if missing else {}),
                 fixes=(Fix(text="ship the CUDA EULA's text among your licence files"),),
                 waived=reason,
             )

@@ -70,13 +70,16 @@ class Holder:
         return any("NVIDIA" in text for text in self.contents())
 
     def allows(self, held: Held, sign: Sign) -> bool:
-        if self.has_nvidia_terms or sign.status not in (OWN_LICENCE, DRIVER):
-            return self.has_nvidia_terms
         # These have other terms than the CUDA EULA; NCCL's are BSD's.
+        own_terms = sign.status == OWN_LICENCE
         if not (self.is_record and self.record):
-            return sign.status == OWN_LICENCE and self._names_nvidia
-        by_name = sign.status == OWN_LICENCE and held.path in map(plain_path, self.record.paths)
-        return by_name or "licenseref-nvidia" in self.record.licence.lower()
+            return self.has_nvidia_terms or (own_terms and self._names_nvidia)
+        # "MIT AND the EULA" describes a project's kernels, and should not let a library slip in.
+        licence = self.record.licence.lower()
+        if sign.status not in (OWN_LICENCE, DRIVER):
+            return licence == CUDA_EULA.lower()
+        by_name = own_terms and held.path in map(plain_path, self.record.paths)
+        return by_name or bool(re.fullmatch(r"licenseref-nvidia\S*", licence))
 
     def component(self, inventory: Inventory) -> Component:
         system = self.owner.format in ("deb", "rpm", "apk")
@@ -177,9 +180,11 @@ def has_nvidia_notice(ledger: Ledger, inventory: Inventory) -> bool:
     return next(nvidia_texts(inventory), None) is not None
 
 
-def nvidia_texts(inventory: Inventory, *, terms_only: bool = False) -> Iterator[str]:
+def nvidia_texts(
+    inventory: Inventory, *, live: bool = True, terms_only: bool = False
+) -> Iterator[str]:
     for path, text in inventory.texts.items():
-        content = text.content if text.live else ""
+        content = text.content if text.live == live else ""
         if "NVIDIA" in content and (
             NVIDIA_TERMS.search(content) or (not terms_only and NVIDIA_NOTICE.search(content))
         ):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tempfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import count
 
@@ -28,10 +28,13 @@ Place = tuple[int | None, str]  # a layer, and a path as that layer names it
 
 
 class Stock:
-    """`named` tells the licence texts that a policy names. Without it, no ownership is kept."""
+    """`named` tells the licence texts that a policy names. Without it, no ownership is kept.
 
-    def __init__(self, named: Callable[[str], bool] | None) -> None:
-        self._named = named
+    `apart` are packages within, which get a stock of their own.
+    """
+
+    def __init__(self, named: Callable[[str], bool] | None, apart: Collection[str] = ()) -> None:
+        self._named, self._apart = named, apart
         self._files: dict[tuple[Place, int], Held] = {}
         self._order = count()
         self._stored: dict[Place, bytes] = {}
@@ -54,7 +57,7 @@ class Stock:
 
     def take(self, layer: int | None, member: Member) -> None:
         """Reads the member itself. It may be called from several threads."""
-        if member.kind != "file" or not member.size:
+        if member.kind != "file" or not member.size or member.path in self._apart:
             return
         key = (layer, member.path), next(self._order)
         try:

@@ -24,8 +24,6 @@ from gpuwhy.tree.content import OnDisk
 from gpuwhy.tree.member import Allowance, Member
 from gpuwhy.tree.roots import root_members
 
-_MOST_THREADS = 4
-
 
 def of_image(stock: Stock, image: Image, named: Sequence[str]) -> Inventory:
     """After `stock` has watched its layers pass."""
