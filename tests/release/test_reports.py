@@ -77,7 +77,7 @@ def test_the_page_has_no_script_and_loads_nothing(report):
 
     Parser().feed(report("--format", "html").out)
     assert not {"script", "b", "link", "img", "src", "href"} & set(tags)
-    assert any(text.startswith("demo/<script>alert(1)<b>") for text in texts)
+    assert any(text.startswith("<script>alert(1)<b>") for text in texts)
     assert {"GPUs by file", "GPU code by target", "sm_90", "12.0"} <= set(texts)
 
 

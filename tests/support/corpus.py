@@ -67,3 +67,17 @@ def cuobjdump():
 def torch_site_packages():
     """Of a virtual environment with torch and its NVIDIA wheels."""
     return _venv("torch-env", "lib/*/site-packages/torch-*.dist-info", TORCH).parent
+
+
+def nvidia_wheel(part, platform="manylinux2014_x86_64"):
+    """The unpacked files of one part of CUDA 13.0: runtime, nvcc or nvrtc."""
+    version = {"runtime": "13.0.96", "nvcc": "13.0.88", "nvrtc": "13.0.88"}[part]
+    folder = CACHE / "release" / f"{part}-{platform}"
+    if not folder.exists():
+        tags = [
+            f"--platform={platform}",
+            *["--platform=manylinux2010_x86_64"] * ("x86" in platform),
+        ]
+        pin = f"nvidia-cuda-{part}=={version}"
+        _pip("install", "--no-deps", "--only-binary=:all:", *tags, "--target", folder, pin)
+    return folder

@@ -9,7 +9,7 @@ from gpuwhy.facts.architectures import can_drive
 from gpuwhy.facts.capability import Capability, Target
 from gpuwhy.facts.drivers import parse_version
 from gpuwhy.facts.platforms import system_of
-from gpuwhy.judge.wording import base_name, listed
+from gpuwhy.judge.wording import listed
 from gpuwhy.model.audit import GpuCoverage
 from gpuwhy.model.check import GpuResult
 from gpuwhy.model.finding import Finding, Fix
@@ -145,10 +145,9 @@ def _for_maintainer(finding: Finding, capabilities: list[str]) -> Finding:
         text="build for " + listed(f"sm_{Capability.parse(c).number}" for c in capabilities)
     )
     if finding.code == "no-kernel-image":
-        some = " in some modules" if finding.verdict == "partial" else ""
-        message = f"{base_name(finding.file or '')} has no code for {gpus}{some}"
+        before, found, after = finding.message.rpartition(f" for {capabilities[0]}")
         return finding._replace(
-            message=message if len(capabilities) > 1 else finding.message,
+            message=f"{before} for {gpus}{after}" if found else finding.message,
             fixes=(build, Fix(text=f"take {gpus} out of `gpus`")),
         )
     if finding.code == "jit-compile":

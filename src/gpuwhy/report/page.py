@@ -96,6 +96,13 @@ def _finding(finding: AuditFinding) -> Html:
     )
 
 
+def _path(path: str) -> Html:
+    """It breaks after a slash where it can."""
+    folder, slash, name = path.rpartition("/")
+    parts = tag("span", folder + slash, class_="quiet"), Html("<wbr>"), name
+    return tag("th", parts if slash else path, scope="row", class_="path")
+
+
 def _cell(verdict: str | None) -> Html:
     word = "-" if verdict in (None, "no-gpu-code") else str(verdict)
     return tag("td", word, class_=_TONES.get(word, "quiet"))
@@ -117,14 +124,15 @@ def _matrix(gpus: Sequence[GpuCoverage]) -> Iterator[Html]:
     )
 
     def line(name: str, cells: Iterable[Html], style: str) -> Html:
-        return tag("tr", tag("th", name, scope="row", class_=style), cells, class_=style)
+        label = _path(name) if style == "file" else tag("th", name, scope="row")
+        return tag("tr", label, cells, class_=style)
 
     drivers = (tag("td", (row.driver or "").replace("JetPack ", "JP ")) for row in gpus)
     body = [
         line("As a whole", (_cell(row.verdict) for row in gpus), "whole"),
         line("From driver", drivers, "quiet"),
         *(
-            line(path, [_cell(row.files.get(path)) for row in gpus], "path")
+            line(path, [_cell(row.files.get(path)) for row in gpus], "file")
             for path in paths[:_MOST_ROWS]
         ),
     ]
@@ -145,8 +153,7 @@ def _chart(title: str, sizes: Sequence[tuple[str, int]]) -> Iterator[Html]:
     def row(name: str, size: int) -> Html:
         style = "bar ptx" if name.startswith("compute_") else "bar"
         bar = tag("div", class_=style, style=f"width: {100 * size / most:.1f}%")
-        label = tag("th", name, scope="row", class_="path")
-        return tag("tr", label, tag("td", bar), tag("td", size_text(size)))
+        return tag("tr", _path(name), tag("td", bar), tag("td", size_text(size)))
 
     if most:
         yield tag(
