@@ -3,12 +3,12 @@ import contextlib
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from packaging import tags
 
 from gpuwhy.fetch.interpreter import interpreter_for
 from gpuwhy.fetch.locate import locate
 from gpuwhy.fetch.simple import parse_page
 from gpuwhy.model.errors import FormatError, InputError, UsageError
+from packaging import tags
 
 TAGS = [
     "cp311-cp311-manylinux_2_28_x86_64",
@@ -63,6 +63,7 @@ def test_tags_are_ranked_as_packaging_orders_them(minor):
         ("demo==2.0", {}, "only a source archive, and gpuwhy builds nothing"),
         ("absent==1", {}, "not found on http://127.0.0.1"),
         ("torch==2.9.1+cu126", {}, "--index-url https://download.pytorch.org/whl/cu126"),
+        ("~a\0", {}, "neither an address nor a path"),
         ("demo=1.0", {}, "write == for a version"),
         ("git+https://127.0.0.1/demo.git", {}, "it is a source tree"),
     ],

@@ -8,7 +8,6 @@ from argparse import ArgumentParser, Namespace
 from gpuwhy.api.explain import explain
 from gpuwhy.cli import options
 from gpuwhy.cli.output import show
-from gpuwhy.machine.host import current
 from gpuwhy.model.errors import UsageError
 from gpuwhy.model.finding import EXIT_COULD_NOT_TELL, EXIT_GOOD, EXIT_PROBLEM
 from gpuwhy.report.explain import render
@@ -51,7 +50,6 @@ def run(args: Namespace) -> int:
     source = args.source or "-"
     if source == "-" and "-" in args.machine:
         raise UsageError("standard input can hold the log or the machine, but not both")
-    current().may_fork = True
     with ProgressBar() as progress:
         result = explain(
             source,

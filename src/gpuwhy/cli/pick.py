@@ -10,7 +10,6 @@ from functools import partial
 from gpuwhy.api.pick import pick_archs, pick_torch
 from gpuwhy.cli.options import add_json_option, add_machine_options, machine_options
 from gpuwhy.cli.output import complain, show, write
-from gpuwhy.machine.host import current
 from gpuwhy.model.finding import EXIT_PROBLEM, Finding, exit_code
 from gpuwhy.model.pick import PickTorchResult
 from gpuwhy.report.pick import STALE_MONTHS, render_archs, render_torch, table_age
@@ -53,7 +52,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    current().may_fork = True
     if args.what == "archs":
         archs = pick_archs(cuda=args.cuda, ptx=args.ptx, exact=args.exact, **machine_options(args))
         if args.format:

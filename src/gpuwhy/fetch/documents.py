@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from gpuwhy.formats.text import decode_text
-from gpuwhy.model.errors import InputError, cause_of
+from gpuwhy.model.errors import FormatError, InputError, cause_of
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -63,4 +63,7 @@ def as_url(location: str, folder: str = ".") -> str:
     """An address as it is, or a path as a file: address."""
     if is_url(location):
         return location
-    return Path(os.path.abspath(os.path.join(folder, os.path.expanduser(location)))).as_uri()
+    try:
+        return Path(os.path.abspath(os.path.join(folder, os.path.expanduser(location)))).as_uri()
+    except ValueError:
+        raise FormatError(f"{location[:80]!r} is neither an address nor a path") from None

@@ -143,7 +143,7 @@ def _locked(row: Table, files: list[Table], folder: str, has_source: bool) -> Lo
     package = Locked(name=str(row.get("name", "?")), version=str(row.get("version", "")))
     try:
         links = [_link(file, folder) for file in files]
-    except ValueError:
+    except (ValueError, FormatError):
         return replace(package, problem="one of its files has no usable url or path")
     wheels = tuple(link for link in links if link.filename.endswith(".whl"))
     return replace(package, wheels=wheels, has_source=has_source or len(wheels) < len(links))

@@ -1,0 +1,67 @@
+"""The parsers of index pages, requirements, lock files and logs, as in parsers.py.
+
+None of them opens a file or an address that its input names.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
+
+from gpuwhy.fetch.credentials import public
+from gpuwhy.fetch.documents import tomllib
+from gpuwhy.fetch.interpreter import interpreter_for
+from gpuwhy.fetch.locks import parse_lock
+from gpuwhy.fetch.requirements import logical_lines, parse_wanted
+from gpuwhy.fetch.simple import parse_page
+from gpuwhy.fetch.wheels import choose, releases_of
+from gpuwhy.formats.log import find_errors
+from gpuwhy.formats.text import decode_text
+from gpuwhy.judge.explain import explain_errors
+from gpuwhy.model.errors import FormatError
+from tests.support.index import Index
+
+PYTHON = interpreter_for("linux", None)
+
+
+def _page(content):
+    links = parse_page(decode_text(content), "https://index.example/simple/a/")
+    if releases := list(releases_of("a", links)):
+        choose(releases, PYTHON, SpecifierSet(">0"))
+
+
+def _pages():
+    index = Index("https://index.example")
+    index.add("a-1.0-cp311-abi3-manylinux_2_28_x86_64.whl", requires_python=">=3.9")
+    index.add("a-2.0.tar.gz", yanked="broken")
+    return [index.page("a", as_json)[1] for as_json in (True, False)]
+
+
+def _requirements(content):
+    for _, line in logical_lines(decode_text(content)):
+        with suppress(FormatError):
+            PYTHON.holds(parse_wanted(line, public(line)).marker)
+
+
+def _lock(content):
+    try:
+        document = tomllib.loads(decode_text(content))
+    except (ValueError, RecursionError):
+        return
+    parse_lock(document, ".", PYTHON, ())
+
+
+def _log(content):
+    explain_errors(find_errors([content[:40], content[40:]]), None)
+
+
+_LINES = b"a[b]>=1,<2; os_name == 'nt' \\\n # c\nd @ https://u:p@index.example/d.whl\n./e.whl\n"
+_LOG = b"\x1b[1mdriver on your system is too old (found version 12090)\n"
+_LOG += b"unsatisfied condition: cuda>=12.8 Driver Release 570 compatibility mode is UNAVAILABLE"
+_LOCKS = Path(__file__).parents[1] / "data" / "fetch"
+TEXT_PARSERS = {
+    "index-page": (_page, _pages),
+    "requirements": (_requirements, lambda: [_LINES]),
+    "lock": (_lock, lambda: [path.read_bytes() for path in sorted(_LOCKS.iterdir())]),
+    "log": (_log, lambda: [_LOG, _LOG.decode().encode("utf-16")]),
+}
