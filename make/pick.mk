@@ -1,5 +1,5 @@
 # `pick` and the fixes against the real things: PyPI's torch wheels, nvcc, CMake, pip and uv.
-.PHONY: test-pick torch-table
+.PHONY: test-pick bench-explain torch-table
 
 PICK_TOOLS := $(GPUWHY_TEST_CACHE)/pick-tools
 
@@ -10,6 +10,9 @@ $(PICK_TOOLS)/bin/uv:
 # Downloads 2.4 GB once, and needs the nvcc of CUDA 13 on PATH.
 test-pick: $(DEV) $(PICK_TOOLS)/bin/uv
 	PATH="$(PICK_TOOLS)/bin:$$PATH" $(BIN)/python -m pytest -q tests/slow/pick $(ONLY)
+
+bench-explain: $(DEV)
+	$(BIN)/python -m benchmarks.explain
 
 torch-table: $(DEV)
 	$(BIN)/python scripts/torch_table.py $(VERSIONS)
