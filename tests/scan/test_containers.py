@@ -232,3 +232,20 @@ def test_names_stay_text_in_a_terminal(tmp_path, cli):
         assert "\x1b" not in run.out
         assert "\u202e" not in run.out
         assert "[2J" in run.out
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "said"),
+    [
+        ("a.tar", tarred({"image/oci-layout": b"{}"}), "belongs to an image"),
+        ("a.so.zst", zstd.compress(LIBRARY), "one compressed elf file"),
+        ("thin.a", b"!<thin>\n" + bytes(60), "thin archive"),
+        ("deep.tar", tarred({"a/" * 3000 + "liba.so": LIBRARY}), "limit of 4,096"),
+        ("odd.tar", tarred({"a\nb.so": LIBRARY[:99]}), "a\\nb.so"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_is_not_read_says_why(name, content, said, tmp_path, cli):
+    (tmp_path / name).write_bytes(content)
+    run = cli("scan", tmp_path / name)
+    assert (run.code, said in run.err) == (2, True), run.err

@@ -46,5 +46,6 @@ def run(args: Namespace) -> int:
     show(result, render, as_json=args.json)
     errors = [(source, error) for source in result.sources for error in source.errors]
     for source, error in errors:
-        complain(": ".join([*dict.fromkeys(filter(None, (source.name, error.path))), error.cause]))
+        where = dict.fromkeys(filter(None, (source.name, error.path)))
+        complain(": ".join([*where, error.cause]).replace("\n", "\\n"))
     return EXIT_BAD_INPUT if errors else EXIT_GOOD

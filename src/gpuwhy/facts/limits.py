@@ -8,6 +8,7 @@ MEMBERS = 2_000_000  # in one archive, with those nested in it
 # An archive may hold the larger of these two.
 INFLATED_BYTES = 16 * GIB
 INFLATED_RATIO = 100
+PATH_LENGTH = 4096  # of a member; Linux can open no longer one
 LAYERS = 1000  # of one image
 
 IMAGE_BYTES = 512 * MIB  # one decompressed cubin or PTX; the largest seen has 136 MB (NCCL)

@@ -85,6 +85,8 @@ def describe(form: str | None, data: Bytes) -> str:
         return f"its format is {form}"
     if not data.size:
         return "it is empty"
+    if data.peek(0, len(ar.THIN_MAGIC)) == ar.THIN_MAGIC:
+        return "it is a thin archive, which only names its object files"
     if head.startswith("version https://git-lfs"):
         return "it is a Git LFS pointer; run `git lfs pull`"
     if head.startswith(("<!doctype html", "<html", "<?xml")):

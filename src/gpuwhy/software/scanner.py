@@ -68,6 +68,9 @@ class Scanner:
     def _content(self, path: str, data: Bytes, depth: int, allowance: Allowance | None) -> Contents:
         if sniff.is_container_by_name(path) and not self._archives:
             return NOTHING
+        if self._archives and path.rpartition("/")[2] == "oci-layout":
+            # Its layers have no telling names, and would pass for holding nothing.
+            raise FormatError("it belongs to an image, which is read only as a target of its own")
         form = binary_format(path, data, try_text=sniff.ending_of(path) == "ptx")
         broken = sniff.broken_promise(path, form, data)
         if broken and form not in sniff.BINARIES and not sniff.stands_for_library(data):

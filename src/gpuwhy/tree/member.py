@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from gpuwhy.facts.limits import INFLATED_BYTES, INFLATED_RATIO, MEMBERS
+from gpuwhy.facts.limits import INFLATED_BYTES, INFLATED_RATIO, MEMBERS, PATH_LENGTH
 from gpuwhy.formats.source import Bytes
 from gpuwhy.model.errors import FormatError
 from gpuwhy.tree.content import Chunks, OnDisk, Streamed
@@ -40,6 +40,8 @@ class Member(NamedTuple):
 
 def inner_path(name: str) -> str:
     """A member's name as a path that cannot leave its archive."""
+    if len(name) > PATH_LENGTH:
+        raise LimitError(f"a member's path is longer than the limit of {PATH_LENGTH:,} characters")
     return posixpath.normpath("/" + name).lstrip("/")
 
 

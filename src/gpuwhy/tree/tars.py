@@ -8,6 +8,7 @@ from functools import partial
 
 from gpuwhy.facts.limits import METADATA_BYTES
 from gpuwhy.formats.codecs import codec_of, inflate
+from gpuwhy.formats.sniff import format_of
 from gpuwhy.formats.source import CHUNK, Bytes
 from gpuwhy.model.errors import FormatError
 from gpuwhy.tree.content import AsFile, Streamed
@@ -37,6 +38,8 @@ def tar_members(data: Bytes, allowance: Allowance) -> Iterator[Member]:
                 yield _member(plain, archive, info)
             _finish(plain, archive.offset, allowance)
     except (tarfile.TarError, ValueError, RecursionError, OverflowError, IndexError) as error:
+        if plain is not data and (form := format_of(plain, try_text=True)) not in (None, "tar"):
+            raise FormatError(f"it is one compressed {form} file; decompress it first") from None
         raise FormatError(f"truncated or damaged tar archive: {error}") from None
 
 

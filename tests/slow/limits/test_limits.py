@@ -66,6 +66,7 @@ PAST = {
     "long-name.tar.gz": lambda: gzip.compress(
         header("x", 1 << 30, tarfile.GNUTYPE_LONGNAME) + bytes(1 << 20)
     ),
+    "deep.tar.gz": lambda: gzip.compress(header("a/" * 200_000 + "a.so", 0) + bytes(1024)),
     "nested.zip": nested,
     "sections.so": many_sections,
     "images.fatbin": lambda: fatbin(
