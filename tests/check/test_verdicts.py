@@ -291,3 +291,55 @@ def test_a_pool_from_several_toolkits_fails_for_the_right_cause(check):
     loose = {"a.ptx": ptx("compute_90", isa=(7, 0)), "b.cubin": cubin("sm_80", toolkit=(12, 9))}
     assert causes(check(loose, "A100", "470")) == [("driver-too-old", 200)]
     assert causes(check(loose, "K80", "470")) == [("no-kernel-image", 209)]
+
+
+@pytest.mark.parametrize("specialised", [2, 8])
+def test_a_file_for_chosen_gpus_decides_only_on_those(specialised, check):
+    members = {
+        "_C.so": library(*[fatbin("sm_80", "sm_86")] * 6),
+        "_C_hopper.so": library(*[fatbin("sm_90a")] * specialised),
+    }
+    results = [check(members, gpu) for gpu in ("T4", "A100", "H100")]
+    assert [each.verdict for each in results] == ["fails", "runs", "partial"]
+    assert results[0].findings[0].file == results[2].findings[0].file == "_C.so"
+
+
+@pytest.mark.parametrize("build", [fatbin, cubin])
+def test_byte_arrays_need_their_toolkits_driver(build, check):
+    new, old = build("sm_90", toolkit=(13, 0)), build("sm_90", toolkit=(12, 4))
+    assert causes(check(library(data=new), "H100", "570")) == [("driver-too-old", 200)]
+    assert causes(check(library(data=old), "H100", "520")) == [("driver-too-old", 200)]
+    assert check(library(data=new + old), "H100", "570").verdict == "runs"
+
+
+def test_byte_arrays_do_not_hide_the_toolkit_of_a_streamed_library(check):
+    arrays = fatbin("sm_80", toolkit=(11, 8)) * 20 + bytes(21 << 20)
+    assert causes(check(library(WIDE, data=arrays), "A100", "470")) == [("driver-too-old", 35)]
+
+
+def test_lto_ir_in_a_package_is_for_its_linker(check):
+    ir = fatbin(entry("lto_80", content=b"scrambled"))
+    assert check({"lib/device.fatbin": ir}, "A100").verdict == "no-gpu-code"
+
+
+def test_a_linked_module_is_said_to_have_its_relocatable_ptx(check):
+    content = library(fatbin("sm_80"), relocatable=[fatbin("sm_80", "compute_80")])
+    assert check(content, "T4").findings[0].details["has"] == "sm_80, and compute_80"
+
+
+def test_the_matrix_equals_check_where_a_library_is_bundled(tmp_path):
+    members = {
+        "demo/_C.so": library(fatbin("sm_80", "sm_90")),
+        "demo.libs/libnvjpeg.so.12": library(*[fatbin("sm_60", "sm_70", "sm_80", "sm_90")] * 2),
+    }
+    path = wheel(tmp_path, "demo", members)
+    rows = {row.compute_capability: row for row in gpuwhy.scan(path, matrix=True).matrix}
+    assert rows["7.5"].verdict == "fails"
+    for result in gpuwhy.check(path, gpus=rows).results:
+        row = rows[result.gpu.compute_capability]
+        assert (row.verdict, row.oldest_driver) == (result.verdict, result.oldest_driver)
+
+
+def test_a_compilers_bundled_profiler_is_not_its_gpu_code(tmp_path):
+    members = {"triton/_C/libtriton.so": library(), "triton/cupti/libcupti.so.12": library(WIDE)}
+    assert gpuwhy.check(wheel(tmp_path, "triton", members), gpus="5090").verdict == "no-gpu-code"

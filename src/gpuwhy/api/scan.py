@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from gpuwhy.api.software import Gatherer, Target
-from gpuwhy.model.errors import FormatError, UsageError
+from gpuwhy.model.errors import FormatError, InputError, UsageError
 from gpuwhy.model.progress import Progress, no_progress
 from gpuwhy.model.software import CodeFile, Kernel, Problem, ScanResult, Software, Source
 from gpuwhy.software.local import Found
@@ -49,9 +49,9 @@ def scan(
         ]
     result = as_scan(softwares)._replace(notes=tuple(gatherer.notes))
     if matrix:
-        from gpuwhy.judge.coverage import coverage
+        from gpuwhy.judge.matrix import matrix_of
 
-        result = result._replace(matrix=tuple(row for each in softwares for row in coverage(each)))
+        result = result._replace(matrix=tuple(row for each in softwares for row in matrix_of(each)))
     return result
 
 
@@ -81,6 +81,8 @@ def _with_kernels(found: Found, pattern: str | None, progress: Progress) -> Soft
     files: dict[str, CodeFile] = {file.path: file for file in software.files}
     errors = list(software.errors)
     unread = [path for path, file in files.items() if file.kernels is None]
+    if unread and not (found.location or found.image):
+        raise InputError(software.name, "its saved scan has no kernels; scan it with --kernels")
     for done, (path, data) in enumerate(reopen(found, unread) if unread else ()):
         progress("kernels", done, len(unread))
         try:

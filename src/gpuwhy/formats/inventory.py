@@ -9,13 +9,13 @@ from gpuwhy.facts.capability import by_target
 from gpuwhy.facts.drivers import Version, dotted
 from gpuwhy.facts.limits import MIB, MODULES_IN_FILE
 from gpuwhy.formats import modules
-from gpuwhy.formats.fatbin import CUBIN, KINDS, PTX, Shape
+from gpuwhy.formats.fatbin import KINDS, PTX, Shape
 from gpuwhy.formats.source import Bytes
 from gpuwhy.model.errors import FormatError
 from gpuwhy.model.software import EMBEDDED, OUTSIDE, CodeFile, Counts, Image, Modules
 
-_TOOLKIT_SAMPLES = 8
 _LOOK_BACK = 6 * MIB
+_ARRAYS = (OUTSIDE, EMBEDDED)
 
 
 class Seen(NamedTuple):
@@ -27,7 +27,6 @@ class Seen(NamedTuple):
     stored: tuple[int, ...]
     bare: bool
     stub: bool
-    toolkit: Version | None
     damage: str | None
 
 
@@ -36,50 +35,50 @@ class Inventory:
         self.damage: str | None = None  # the first that was met
         self._groups: dict[tuple[str, tuple[Shape, ...], bool], list[int]] = {}
         self._stored: Counter[Shape] = Counter()
-        self._toolkits: Counter[Version] = Counter()
+        # Modules that hold the same images are taken to come from one toolkit.
+        self._toolkits: dict[tuple[Shape, ...], Version | None] = {}
+        self._newest: Version = ()
         self._shapes: dict[tuple[Shape, ...], tuple[Shape, ...]] = {}
-        self._samples = _TOOLKIT_SAMPLES
         self._room = MODULES_IN_FILE
 
     def look(self, data: Bytes, module: modules.Module, *, inside: bool) -> Seen:
-        """`inside` also opens an image, where that tells a stub or the toolkit."""
+        """`inside` also opens an image, where that tells a stub."""
         self._room -= 1
         if self._room < 0:
             raise FormatError(f"it has more than the limit of {MODULES_IN_FILE:,} modules")
-        stub, toolkit, damage = False, None, None
+        stub, damage = False, None
         if inside:
             try:
                 stub = modules.is_stub(data, module)
             except FormatError as error:
                 damage = f"{error}, in the fatbin at byte {module.offset:,}"
-            toolkit = self._sample_toolkit(data, module)
         shapes = tuple(entry.shape for entry in module.entries)
         shapes = self._shapes.setdefault(shapes, shapes)
+        if shapes not in self._toolkits:
+            self._sample_toolkit(data, module, shapes)
         stored = tuple(entry.stored for entry in module.entries)
-        return Seen(module.offset, module.end, shapes, stored, module.bare, stub, toolkit, damage)
+        return Seen(module.offset, module.end, shapes, stored, module.bare, stub, damage)
 
-    def _sample_toolkit(self, data: Bytes, module: modules.Module) -> Version | None:
+    def _sample_toolkit(
+        self, data: Bytes, module: modules.Module, shapes: tuple[Shape, ...]
+    ) -> None:
+        new = modules.from_toolkit_13(module)
         # With one sample in hand, a module too large for a stream to look back on is passed over.
         affordable = module.end - module.offset < _LOOK_BACK
-        first = self._samples == _TOOLKIT_SAMPLES
-        has_cubin = any(entry.shape.kind == CUBIN for entry in module.entries)
-        new = (13,) if modules.from_toolkit_13(module) else None
-        if not (has_cubin and self._samples and (affordable or (first and not new))):
-            return new
-        self._samples -= 1
-        return modules.toolkit_of(data, module) or new
+        if new and (self._newest >= (13,) or not affordable):
+            self._toolkits[shapes] = (13,) if self._newest < (13,) else self._newest
+        elif affordable or not self._newest:
+            toolkit = modules.toolkit_of(data, module) or ((13,) if new else None)
+            self._toolkits[shapes], self._newest = toolkit, max(self._newest, toolkit or ())
 
     def add(self, seen: Seen, place: str, base: int = 0) -> None:
-        # Byte arrays are put there on purpose, and may come from another toolkit than the file.
-        registered = place not in (OUTSIDE, EMBEDDED)
+        registered = place not in _ARRAYS
         key = place, seen.shapes, seen.stub and registered
         self._groups.setdefault(key, []).append(base + seen.offset)
         for shape, stored in zip(seen.shapes, seen.stored, strict=True):
             self._stored[shape] += stored
         if registered:
             self.note(seen.damage)
-            if seen.toolkit:
-                self._toolkits[seen.toolkit] += 1
 
     def note(self, damage: str | None) -> None:
         self.damage = self.damage or damage
@@ -122,13 +121,28 @@ class Inventory:
         )
 
     def _toolkit(self, runtime: int | None) -> str | None:
-        majors: Counter[int] = Counter()
-        for toolkit, count in self._toolkits.items():
-            majors[toolkit[0]] += count
-        major = runtime or max(majors, key=lambda each: (majors[each], each), default=None)
-        if major is None:
-            return None
-        return dotted(max((each for each in self._toolkits if each[0] == major), default=(major,)))
+        registered: Counter[Version] = Counter()
+        arrays: set[Version] = set()
+        for (place, shapes, _), offsets in self._groups.items():
+            toolkit = self._toolkits.get(shapes)
+            if place in _ARRAYS and shapes:
+                arrays.add(toolkit or ())
+            elif toolkit:
+                registered[toolkit] += len(offsets)
+        major = runtime or _usual_major(registered)
+        if major is not None:
+            return dotted(max((each for each in registered if each[0] == major), default=(major,)))
+        # The program picks among byte arrays, so they set a floor only where all of them do.
+        agreed = all(arrays) and len({each[0] for each in arrays}) == 1
+        return dotted(max(arrays)) if agreed else None
+
+
+def _usual_major(toolkits: Counter[Version]) -> int | None:
+    """That of most modules; but cubins from 13 on are in a layout that older drivers refuse."""
+    majors: Counter[int] = Counter()
+    for toolkit, count in toolkits.items():
+        majors[toolkit[0]] += count
+    return max(majors, key=lambda each: (each >= 13, majors[each], each), default=None)
 
 
 def _image(shape: Shape) -> Image:

@@ -45,7 +45,8 @@ class Part:
         self.own = [file for file in rest if not known.toolkit_family(file.path)]
         self.bundled = _bundled([file for file in rest if known.toolkit_family(file.path)], unit)
         itself = alone or unit.package.asked_for
-        if itself and not self.own and (rest or not self.extensions):
+        is_a_tool = not self.extensions and self.framework not in COMPILES_AT_RUN_TIME
+        if itself and not self.own and (rest or is_a_tool):
             self.own, self.bundled = rest or self.tools, []
             self.tools = self.tools if rest else []
         self.as_library: Library | None = None

@@ -51,8 +51,8 @@ def judge_file(file: CodeFile, loader: Loader) -> FileVerdict:
     # LTO IR alone is input for a linker, and nothing that a driver is asked to load.
     real = [g for g in answers if not g.modules.stub and (g.targets or g.modules.unknown_images)]
     registered = [group for group in real if group.modules.place in (FATBIN, RELOCATABLE)]
-    if not registered and not real and file.format == "fatbin":
-        registered = [group for group in answers if not group.modules.stub]  # handed over as it is
+    if not real and file.format == "fatbin" and file.package is None:
+        registered = [group for group in answers if not group.modules.stub]  # asked about as it is
     if registered:
         return _judge_registered(file, answers, registered, loader)
     return judge_pool(file, answers, real)

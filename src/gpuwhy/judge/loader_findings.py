@@ -8,12 +8,13 @@ from gpuwhy.facts import cuda_errors, drivers
 from gpuwhy.facts.drivers import dotted, parse_version
 from gpuwhy.judge.advice import another_build, driver_for, targets_text, upgrade
 from gpuwhy.judge.files import FileVerdict, count
-from gpuwhy.judge.loader import Loader, choose, switch_on
+from gpuwhy.judge.loader import Loader, choose, parse_target, switch_on
 from gpuwhy.judge.modules import NO_CODE, Judged
 from gpuwhy.judge.packages import PackageVerdict
 from gpuwhy.judge.wording import base_name, counted, listed
 from gpuwhy.model.finding import Finding, Fix
 from gpuwhy.model.machine import Machine
+from gpuwhy.model.software import RELOCATABLE
 
 Blamed = dict[str, tuple[FileVerdict, list[Judged]]]
 
@@ -104,6 +105,10 @@ class _Failure:
 
     def _no_code(self) -> Finding:
         targets = {target for group in self.groups for target in group.targets}
+        if self.groups[0].answer.error == cuda_errors.SYMBOL_NOT_FOUND:  # its PTX lies unlinked
+            unlinked = (each for each in self.first.file.modules if each.place == RELOCATABLE)
+            every = (parse_target(image.target) for each in unlinked for image in each.images)
+            targets |= {target for target in every if target.kind == "compute"}
         fixes = [another_build(targets, self.loader)]
         later = self.loader._replace(cuda=max(self.loader.cuda, drivers.TEGRA_SHARES_CUDA))
         if all(choose(group.modules.images, later).native for group in self.groups):

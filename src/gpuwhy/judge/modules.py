@@ -54,7 +54,9 @@ def judge_modules(file: CodeFile, loader: Loader) -> list[Judged]:
     if any(group.place == FATBIN and not group.stub for group in groups):
         groups = [group for group in groups if group.place != RELOCATABLE]
     if _toolkit_too_new(file, loader):
-        error = INVALID_IMAGE if file.format in ("fatbin", "cubin") else OLD_DRIVER
+        # Only what the runtime registers gets the runtime's error; the rest goes to the driver.
+        registered = any(group.place in (FATBIN, RELOCATABLE) for group in groups)
+        error = OLD_DRIVER if registered and file.format != "fatbin" else INVALID_IMAGE
         refused = Answer(None, None, error, certain=not loader.at_least)
         return [Judged(group, refused, file.toolkit) for group in groups]
     return [Judged(group, _answer(group, relocatable, loader)) for group in groups]

@@ -40,7 +40,7 @@ def judge_package(
     standing = [group[0] for group in groups]
     if not standing and not loose:
         return PackageVerdict("no-gpu-code", every, [], [], [])
-    core = _core(standing) if standing else _pooled(loose)
+    general, core = _core(standing) if standing else (None, _pooled(loose))
     others = [each for each in standing if each is not core]
     if standing and loose:
         others.append(_pooled(loose))
@@ -49,6 +49,7 @@ def judge_package(
     aside: list[FileVerdict] = []
     deciding = [core]
     for each in others:
+        needed = each is general and not _is_specialised(each)
         for_others = each.verdict == "fails" and all(
             group.answer.error in NO_CODE
             and (
@@ -57,7 +58,7 @@ def judge_package(
             )
             for group in each.counted
         )
-        (aside if for_others else deciding).append(each)
+        (aside if for_others and not needed else deciding).append(each)
     verdicts = ["partial" if each.verdict == "fails" else each.verdict for each in deciding[1:]]
     several = [group for group in groups if len(group) > 1]
     return PackageVerdict(worst([core.verdict, *verdicts]), every, deciding, aside, several)
@@ -86,11 +87,22 @@ def _alternatives(files: list[FileVerdict], unloadable: Collection[str]) -> list
     return [sorted(group, key=rank, reverse=True) for group in groups.values()]
 
 
-def _core(files: list[FileVerdict]) -> FileVerdict:
-    """Size misleads: the largest files are often optional. The widest span does not."""
+def _core(files: list[FileVerdict]) -> tuple[FileVerdict, FileVerdict]:
+    """The file for general use, and the one that decides: usually the same.
+
+    Size misleads: the largest files are often optional. The widest span does not. A file with only
+    suffixed targets serves chosen GPUs, so it stands in only on those.
+    """
     total = sum(count(each.counted) for each in files)
     weighty = [each for each in files if count(each.counted) >= _MINOR_SHARE * total] or files
-    return max(weighty, key=lambda each: (each.span, count(each.counted)))
+    weighty = sorted(weighty, key=lambda each: (each.span, count(each.counted)), reverse=True)
+    general = next((each for each in weighty if not _is_specialised(each)), weighty[0])
+    rivals = [each for each in weighty if _is_specialised(each) and each.span >= general.span]
+    return general, next((each for each in (general, *rivals) if each.verdict != "fails"), general)
+
+
+def _is_specialised(file: FileVerdict) -> bool:
+    return all(target.suffix for group in file.counted for target in group.targets)
 
 
 def _pooled(loose: list[FileVerdict]) -> FileVerdict:

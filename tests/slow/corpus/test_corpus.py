@@ -97,6 +97,10 @@ def test_kernel_names(prefix, member, tmp_path):
         ("nvidia_cufft", "H100", "580", "runs", None, ""),
         ("ctranslate2", "H100", "580", "jit", None, ""),
         ("ctranslate2", "H100", "525", "fails", "ptx-too-new", ""),
+        ("torchao", "A100", "580", "runs", None, ""),
+        ("torchao", "H100", "580", "partial", "no-kernel-image", "^_C.abi3"),
+        ("cupy_cuda102", "T4", "440", "runs", None, ""),
+        ("cupy_cuda102", "T4", "418", "fails", "driver-too-old", "10.2.*440"),
         ("bitsandbytes-0.48.2-py3-none-manylinux", "GB10", "580", "runs", None, ""),
     ],
 )
