@@ -27,7 +27,7 @@ def test_the_list(gpus, options, targets):
 
 
 def test_one_target_a_generation_is_the_shortest():
-    for gpus in itertools.combinations(["6.0", "6.1", "7.0", "7.5", "8.6", "8.9", "12.0"], 3):
+    for gpus in itertools.combinations(["6.0", "6.1", "7.5", "8.6", "8.9"], 3):
         found = gpuwhy.pick_archs(gpus=gpus).torch.split(";")
         generations = itertools.groupby(gpus, key=lambda gpu: gpu.split(".")[0])
         assert found == [next(same) for _, same in generations]

@@ -8,8 +8,8 @@ from functools import cache
 
 from packaging.specifiers import SpecifierSet
 
-from gpuwhy.facts.capability import TEGRA
-from gpuwhy.facts.drivers import parse_version
+from gpuwhy.facts.capability import TEGRA, Capability
+from gpuwhy.facts.drivers import Version, parse_version
 from gpuwhy.facts.platforms import system_of
 from gpuwhy.facts.toolkits import targets_of
 from gpuwhy.facts.torch_builds import PLATFORMS, Build, builds
@@ -57,7 +57,8 @@ def _published(wish: Wish) -> Iterator[Offer]:
         if build.platform in platforms and wish.python in (None, *build.release.pythons):
             grouped.setdefault((build.version, build.backend), []).append(build)
     for (version, backend), group in grouped.items():
-        if len(group) == len(platforms) and wish.versions.contains(f"{version}+{backend}"):
+        wanted = not wish.versions or wish.versions.contains(f"{version}+{backend}")
+        if wanted and len(group) == len(platforms):
             yield tuple(group)
 
 
@@ -89,11 +90,15 @@ def status_of(offer: Offer) -> str:
     return min((build.status for build in offer), key=_STATUSES.index)
 
 
+@cache
+def _known_to(toolkit: Version) -> set[Capability]:
+    return {parse_target(target).capability for target in targets_of(toolkit)}
+
+
 def caveats(offer: Offer, needs: Sequence[Need]) -> list[str]:
     """What loads, and still fails when it compiles at run time."""
     cuda = offer[0].cuda
-    known = {parse_target(target).capability for target in targets_of(cuda)}
-    later = sorted({gpu for need in needs for gpu in capabilities_of(need)} - known)
+    later = sorted({gpu for need in needs for gpu in capabilities_of(need)} - _known_to(cuda))
     found = [
         f"CUDA {cuda[0]}.{cuda[1]} predates {gpu}, so the few operators that torch compiles at"
         " run time, such as prod, can fail"
