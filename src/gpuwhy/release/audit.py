@@ -58,13 +58,16 @@ def audit_subject(subject: Subject, policy: Policy, *, matrix: bool, owners: boo
     artifact = _describe(subject, ledger)._replace(
         gpus=tuple(whole_matrix(subject.softwares, covered.rows) if matrix else covered.rows)
     )
+    # Where a missing library breaks a promise, that finding has said so.
+    said = {each.details.get("needs") for each in covered.findings if not each.waived}
+    unresolved = [each for each in subject.unresolved if each.name not in said]
     found: list[Finding] = [
         *(finding for each in subject.softwares for finding in unreadable(each)),
         *_unseen(subject, policy),
         *_broken(subject, waivers),
         *covered.findings,
         *links.forbidden_links(subject.softwares, rules.forbid_links or (), waivers),
-        *links.unresolved_links(subject.unresolved, waivers, asked=rules.forbid_links is not None),
+        *links.unresolved_links(unresolved, waivers, asked=rules.forbid_links is not None),
         *_too_large(artifact, rules.max_size),
     ]
     if inventory:

@@ -13,6 +13,7 @@ from gpuwhy.model.finding import Fix
 from gpuwhy.model.policy import CUDA_EULA, NO_LICENCE
 from gpuwhy.release.licences import Holder, Ledger, has_nvidia_notice, nvidia_texts
 from gpuwhy.release.policy import Waivers
+from gpuwhy.release.wording import files_listed
 
 _NAMED = 4  # files in one message
 _STEP = 160  # letters of a build step
@@ -79,7 +80,7 @@ class Gate:
                 details=in_layer(self._inventory, group[0]),
                 waived=None if reason is None else str(reason),
             )
-            yield group, listed(paths, _NAMED), finding
+            yield group, files_listed(paths, _NAMED), finding
 
     def _nvidia(
         self, code: str, files: Iterable[Held], problem: str
@@ -126,7 +127,7 @@ class Gate:
     def _texts(self, holder: Holder) -> Iterator[AuditFinding]:
         files, shown = holder.files or holder.covers, self._inventory.shown
         live = holder.is_record or any(held.live for held in files)
-        covers = {"covers": listed((shown(held.path) for held in files), 3)}
+        covers = {"covers": files_listed([shown(held.path) for held in files])}
         for reason, paths in self._waivers.split(
             "licence-text-missing", map(shown, holder.missing(live=live))
         ).items():
@@ -134,7 +135,7 @@ class Gate:
             yield AuditFinding(
                 code="licence-text-missing",
                 severity="error",
-                message=f"{holder.title} lacks its licence text {listed(paths, _NAMED)}",
+                message=f"{holder.title} lacks its licence text {files_listed(paths, _NAMED)}",
                 package=None if holder.is_record else holder.owner.name,
                 file=paths[0],
                 files=tuple(paths),
@@ -163,7 +164,7 @@ class Gate:
                 message=f"{holder.title} {problem}",
                 package=None if holder.is_record else holder.owner.name,
                 file=paths[0],
-                details={"covers": listed(paths, 3)}
+                details={"covers": files_listed(paths)}
                 | ({"states": holder.licence or ""} if stated else {}),
                 fixes=(Fix(text=fix),),
                 waived=reason,
@@ -204,7 +205,7 @@ class Gate:
                 f"{'holds' if len(paths) == 1 else 'hold'} {what}",
                 file=paths[0],
                 files=tuple(paths),
-                details={"in": listed(paths, 3)}
+                details={"in": files_listed(paths)}
                 | ({"missing": listed(map(self._inventory.shown, missing))} if missing else {}),
                 fixes=(Fix(text="ship the CUDA EULA's text among your licence files"),),
                 waived=reason,

@@ -73,7 +73,8 @@ class Holder:
         # These have other terms than the CUDA EULA; NCCL's are BSD's.
         own_terms = sign.status == OWN_LICENCE
         if not (self.is_record and self.record):
-            return self.has_nvidia_terms or (own_terms and self._names_nvidia)
+            nvidias = self.owner.name.lower().startswith(("nvidia-", "nvidia_"))  # NVTX is Apache's
+            return nvidias or self.has_nvidia_terms or (own_terms and self._names_nvidia)
         # "MIT AND the EULA" describes a project's kernels, and should not let a library slip in.
         licence = self.record.licence.lower()
         if sign.status not in (OWN_LICENCE, DRIVER):

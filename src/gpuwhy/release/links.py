@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from gpuwhy.facts.redistributable import RUNTIME
-from gpuwhy.judge.wording import listed
 from gpuwhy.model.audit import AuditFinding
 from gpuwhy.model.audit_inventory import Inventory, Unresolved
 from gpuwhy.model.finding import Fix
 from gpuwhy.model.software import Software
 from gpuwhy.release.policy import Waivers
+from gpuwhy.release.wording import files_listed
 
 # A glob that would forbid linking the runtime in any of these ways forbids a static copy too.
 _RUNTIME = (
@@ -42,7 +42,7 @@ def forbidden_links(
                 severity="error",
                 file=paths[0],
                 files=tuple(paths),
-                message=f"{name} is needed by {listed(paths, 3)}, and the policy forbids {glob}",
+                message=f"{name} is needed by {files_listed(paths)}, and the policy forbids {glob}",
                 fixes=(Fix(text="open it with dlopen when it is first used, or do without it"),),
                 waived=reason,
             )
@@ -65,7 +65,7 @@ def static_runtimes(
             severity="error" if glob else "note",
             file=paths[0],
             files=tuple(paths),
-            message=f"the CUDA runtime is linked statically into {listed(paths, 3)}"
+            message=f"the CUDA runtime is linked statically into {files_listed(paths)}"
             + (f", and the policy forbids {glob}" if glob else ""),
             fixes=(Fix(text="link with `nvcc -cudart none`, and use the driver API"),) * bool(glob),
             waived=reason,
@@ -86,7 +86,7 @@ def unresolved_links(
                 severity="error" if asked else "warning",
                 file=paths[0],
                 files=tuple(paths),
-                message=f"{listed(paths, 3)} cannot load: the loader finds no {each.name}",
+                message=f"{files_listed(paths)} cannot load: the loader finds no {each.name}",
                 shows=f"{each.name}: cannot open shared object file: No such file or directory",
                 fixes=(Fix(text=fix),),
                 waived=reason,

@@ -78,7 +78,10 @@ class Stock:
             return False
         if is_database(member.path):
             return member.size <= TABLE_BYTES
-        return member.size <= EDGE and (is_licence_by_name(member.path) or self._named(member.path))
+        # A wheel's License-File may have any name, such as AUTHORS.txt.
+        path = member.path
+        likely = is_licence_by_name(path) or ".dist-info/" in path or self._named(path)
+        return likely and member.size <= EDGE
 
     def _passing(self, key: tuple[Place, int], member: Member) -> Iterator[bytes]:
         tap = Tap(member.path, member.size)
