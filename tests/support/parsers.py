@@ -16,7 +16,7 @@ from gpuwhy.formats.libcuda import compatibility_note
 from gpuwhy.formats.mangling import short_name
 from gpuwhy.formats.source import InMemory
 from gpuwhy.judge.check import judge_machine
-from gpuwhy.judge.coverage import coverage
+from gpuwhy.judge.matrix import matrix_of
 from gpuwhy.model.machine import Driver, Gpu, Machine
 from gpuwhy.model.software import Software
 from gpuwhy.report.scan import render
@@ -87,7 +87,7 @@ def _archive(form):
 def _saved(content):
     softwares = read_saved(InMemory(content))
     _judge(softwares)
-    list(coverage(softwares[0]))
+    list(matrix_of(softwares[0]))
 
 
 def _saved_seed():
