@@ -16,7 +16,8 @@ TYPED = {
     "12.0": "120|5090D|RTX 6000 Pro|rtxpro6000|RTX 6000 Blackwell|pro 6000|RTX 6000D",
     "11.0": "10.1|Jetson AGX Thor",
     "8.6": "A10|a1000|RTX A6000|MSI RTX 3060 Gaming|RTX 2050|3060m|A40-48C",
-    "8.0": "A100|A100-SXM4-80GB",
+    "8.0": "A100|A100-SXM4-80GB|GRID A100DX-80C|A100-SXM4-40GB MIG 1g.5gb",
+    "8.7": "Jetson Nano Super|Jetson Orin Nano|Orin (nvgpu)",
     "7.5": "Quadro RTX 4000|Tesla T4|titanrtx|1660 super",
     "6.1": "1080ti|TITAN X (Pascal)|Tesla P40",
     "5.2": "980|GeForce GTX TITAN X",
@@ -39,6 +40,7 @@ def test_every_row_of_the_tables_is_found_by_its_own_name():
     ):
         for name, capability in gpu_names.names_in(table).items():
             assert read_name(name).capability == capability, name
+            assert read_typed(f"NVIDIA {name}").capability == capability, name
 
 
 @pytest.mark.parametrize(
@@ -63,6 +65,10 @@ def test_display_names(typed, shown):
         ("rtx 4091", "did you mean GeForce RTX 4090"),
         ("RTX PRO 6000 Rubin", "unknown GPU"),
         ("a6000 ada", "did you mean RTX 6000 Ada"),
+        ("RTX 1080", r"did you mean GeForce GTX 1080\?"),
+        ("T4,A100", "more than one GPU"),
+        ("3090/4090", "more than one GPU"),
+        ("RTX 3090 and RTX 5090", "more than one GPU"),
         ("", "unknown GPU"),
     ],
 )

@@ -103,6 +103,7 @@ T4 = "Tesla T4            Off  | 00000000:00:04.0 Off"
         ("535.54.03    Driver Version: 535.54.03    CUDA Version: N/A", "535.54.03", "12.2"),
         ("535.54.03    Driver Version: 535.54.03    CUDA Version: 12.8", "535.54.03", "12.8"),
         ("540.4.0      Driver Version: N/A          CUDA Version: ERR!", None, None),
+        ("540.3.0      Driver Version: N/A          CUDA Version: 12.2", None, "12.2"),
     ],
 )
 def test_headers(header, version, cuda):
@@ -150,6 +151,7 @@ GPU 00000000:63:00.0
         (CUT + "GPU 0: NVIDIA GeForce RTX 3090 (UUID: GPU-xxxx)", ["8.6"], "580.88"),
         (LSPCI, ["8.9"], None),
         (" - GPU models and configuration: 3090Ti", ["8.6"], None),
+        ("GPU: RTX 3090 and 2x RTX 5090, 32 GB; it worked on a T4", ["8.6", "12.0"], None),
         (table(HEADER, T4) + '{"host": "db", "items": 1}\n{"host": "web"}', ["7.5"], "580.88"),
         (table(HEADER, T4) + "NVIDIA RTX 3090 works fine", ["7.5"], "580.88"),
         ("name\nNVIDIA GeForce RTX 3090", ["8.6"], None),
@@ -192,6 +194,19 @@ def test_windows_shows_in_the_table():
         assert read_text(table(HEADER, row, columns=columns))[0].platform == "windows-x86_64"
 
 
+def test_a_glibc_that_prose_mentions_is_not_the_machine_s():
+    prose = "The wheel wants glibc-2.17.\n"
+    assert read_text(prose + table(HEADER, T4))[0].glibc is None
+    assert read_text(prose + RECORDED["collect_env.txt"])[0].glibc == "2.39"
+
+
+def test_procfs_beside_a_failed_nvidia_smi_is_no_working_machine():
+    failure = "Failed to initialize NVML: Driver/library version mismatch\n"
+    assert read_text(failure + RECORDED["procfs.txt"])[0].status == "pasted-fault"
+    (mended,) = read_text(failure + RECORDED["nvidia-smi.txt"])
+    assert (mended.status, "version mismatch" in mended.notes[0]) == ("ok", True)
+
+
 def test_reports_that_disagree_are_each_judged():
     machines = read_text(table("535.54.03 Driver Version: 535.54.03", T4) + table(HEADER, T4))
     assert [machine.driver.version for machine in machines] == ["535.54.03", "580.88"]
@@ -207,6 +222,7 @@ def test_reports_that_disagree_are_each_judged():
             "PyTorch version: 2.9\nGPU models and configuration: Could not collect",
             "names no NVIDIA GPU",
         ),
+        ("GPU: M4 Max", "names no NVIDIA GPU"),
         (table(HEADER), "names driver 580.88 but no GPU"),
         (CUT, "could be several GPUs: paste"),
         ("Failed to initialize NVML: Driver/library version mismatch", "probe --health"),
@@ -214,7 +230,12 @@ def test_reports_that_disagree_are_each_judged():
         ('{"schema": 2, "gpus": []}', "needs a newer gpuwhy"),
         ('{"schema": 1, "files": []}', "not what `gpuwhy probe --json` writes"),
         ('{"gpus": [{"compute_capability": "nine"}]}', "not a compute capability"),
-        ('{"gpus": [], "driver": {"version": "new"}}', "not a version"),
+        ('{"gpus": [], "bus": [{"compute_capability": "86"}]}', "bus.0.compute_capability: '86'"),
+        ('{"gpus": [], "driver": {"version": "new"}}', "driver.version: 'new' is not a version"),
+        ('{"gpus": [], "libcuda": {"cuda": "13.x"}}', "libcuda.cuda: '13.x' is not a version"),
+        ('{"gpus": [], "driver": {"version": "12.4"}}', "is not a driver's version"),
+        ('{"gpus": [], "driver": {"cuda": "580.95"}}', "is not a CUDA version"),
+        ('{"gpus": [], "platform": "mine"}', "platform: 'mine' is not a platform"),
         ('{"gpus": 3}', "gpus should be a list"),
         ("apiVersion: v1\nkind: List\n", "-o json"),
         ('{"gpus": ' + "[" * 100_000, "nested too deeply"),
@@ -231,6 +252,14 @@ def test_bad_input_names_the_file_and_the_cause(text, message, tmp_path):
 def test_a_field_that_is_absent_is_unknown_and_a_new_one_is_skipped():
     (machine,) = read_text('{"schema": 1, "gpus": [{"compute_capability": "8.6", "hue": 1}]}')
     assert machine == Machine(gpus=(Gpu(compute_capability="8.6"),))
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [("Linux x86_64", "linux-x86_64"), ("windows", "windows-x86_64"), ("linux-mips", "linux-mips")],
+)
+def test_a_platform_that_was_written_by_hand(written, read):
+    assert read_text(json.dumps({"gpus": [], "platform": written}))[0].platform == read
 
 
 @given(

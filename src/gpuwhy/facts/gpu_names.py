@@ -6,6 +6,7 @@ A name is in lower case, without the brand, and covers every longer name that st
 Sources: NVIDIA/open-gpu-kernel-modules, g_nv_name_released.h, 515 to 595; pci.ids for Kepler to
 Volta; NVIDIA, "CUDA GPU Compute Capability", for Jetson. Where NVIDIA's legacy page disagrees with
 the chip (GeForce 910M, Quadro M620, M3000M to M5000M), the rows follow the chip.
+A vGPU guest sees its type, such as GRID A100DX-80C: those rows are from public reports.
 """
 
 from __future__ import annotations
@@ -52,7 +53,7 @@ WORKSTATION = {
     "7.0": "gv100",
     "7.5": (
         "quadro rtx 3000, quadro rtx 4000, quadro rtx 5000, quadro rtx 6000, quadro rtx 8000, "
-        "rtx 8000, t1000, t1200, t2000, t400, t400e, t500, t550, t600"
+        "rtx 6000p, rtx 8000, rtx 8000p, t1000, t1200, t2000, t400, t400e, t500, t550, t600"
     ),
     "8.6": (
         "a2000, a4000, a4500, a5000, a5500, a6000, rtx a1000, rtx a2000, rtx a3000, rtx a400, "
@@ -74,14 +75,14 @@ DATA_CENTRE = {
     "3.7": "k80",
     "5.0": "m10",
     "5.2": "m4, m40, m6, m60",
-    "6.0": "p100",
+    "6.0": "p100, p100c, p100x",
     "6.1": "p10, p102, p104, p106, p4, p40, p6",
-    "7.0": "pg500, pg503, v100, v100s",
+    "7.0": "pg500, pg503, v100, v100d, v100dx, v100l, v100s, v100x",
     "7.5": "cmp 30hx, cmp 40hx, cmp 50hx, t4, t4g",
-    "8.0": "a100, a100x, a30, a30x, a800, ax800, pg506, pg509",
+    "8.0": "a100, a100d, a100dx, a100x, a30, a30x, a800, ax800, cmp 170hx, pg506, pg509",
     "8.6": "a10, a10g, a10m, a16, a2, a40, cmp 70hx, cmp 90hx",
     "8.9": "l2, l20, l4, l40, l40g, l40s",
-    "9.0": "gh200, h100, h20, h200, h800, grace hopper",
+    "9.0": "gh200, h100, h100l, h100xm, h20, h200, h200x, h800, h800xm, grace hopper",
     "10.0": "b100, b200, gb200",
     "10.3": "b300, gb300",
     "10.7": "rubin, vera rubin, vr nvl72, vr200",
@@ -90,9 +91,12 @@ JETSON = {
     "3.2": "jetson tk1, tegra k1",
     "5.3": "jetson nano, jetson tx1, tegra x1",
     "6.2": "jetson tx2, jetson tx2i, tegra x2",
-    "7.2": "agx xavier, jetson agx xavier, jetson xavier, xavier",
-    "8.7": "agx orin, jetson agx orin, jetson orin, orin",
-    "11.0": "agx thor, jetson agx thor, jetson t4000, jetson t5000, jetson thor, thor",
+    "7.2": "agx xavier, jetson agx xavier, jetson xavier, tegra xavier, xavier",
+    "8.7": (
+        "agx orin, jetson agx orin, jetson nano orin, jetson nano super, jetson orin, orin, "
+        "tegra orin"
+    ),
+    "11.0": "agx thor, jetson agx thor, jetson t4000, jetson t5000, jetson thor, tegra thor, thor",
 }
 
 # Names that were sold with more than one chip. Source: pci.ids.

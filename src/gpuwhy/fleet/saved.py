@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from gpuwhy.facts.capability import Capability
 from gpuwhy.facts.drivers import parse_version
+from gpuwhy.facts.platforms import parse_platform
 from gpuwhy.fleet.kubernetes import is_node_list, read_nodes
 from gpuwhy.formats.text import parse_json
 from gpuwhy.model.decode import SCHEMA, decode
 from gpuwhy.model.errors import FormatError
 from gpuwhy.model.fleet import GARBLED, unheard
-from gpuwhy.model.machine import Machine
+from gpuwhy.model.machine import Libcuda, Machine
 
 MANY = 100
 _OPENER = re.compile(r'\{[\s>]*"')
@@ -22,6 +23,7 @@ _HOST = re.compile(r'"host":\s*"([\w.-]{1,253})"')
 _UUID = re.compile(r'"uuid": ?"[\w-]*"')
 _JOINED = re.compile(r'\{"schema"(?<=[^\n\[ ,:]\{"schema")')
 _NOISE = re.compile(r"[\s\[\],]*$|\s*(?:```|~~~|//|[#$]|srun: )")
+_AS_PROBED = re.compile(r"[a-z0-9]+-[\w ]+")
 _DECODER = json.JSONDecoder()
 
 
@@ -132,14 +134,41 @@ def read_probe(document: object) -> Machine:
     machine = decode(Machine, document)
     if "gpus" not in document and not ("schema" in document and "status" in document):
         raise FormatError('this JSON has no "gpus": it is not what `gpuwhy probe --json` writes')
-    versions = (machine.driver.version, machine.driver.cuda, machine.glibc)
-    try:
-        for version in (*versions, machine.libcuda.version if machine.libcuda else None):
-            if version is not None:
-                parse_version(version)
-        for capability in {gpu.compute_capability for gpu in machine.gpus}:
-            if capability is not None:
-                Capability.parse(capability)
-    except ValueError as error:
-        raise FormatError(str(error)[:200]) from None
-    return machine
+    for key, value, check in _values(machine):
+        try:
+            if value is not None:
+                check(value)
+        except ValueError as error:
+            raise FormatError(f"{key}: {error}"[:200]) from None
+    return machine._replace(platform=machine.platform and _platform(machine.platform))
+
+
+def _values(machine: Machine) -> Iterator[tuple[str, str | None, Callable[[str], object]]]:
+    """Each text that the rules compute with. People edit these files by hand."""
+    yield "platform", machine.platform, _platform
+    yield "glibc", machine.glibc, parse_version
+    for key, part in (("driver", machine.driver), ("libcuda", machine.libcuda or Libcuda())):
+        yield f"{key}.version", part.version, _check_driver
+        yield f"{key}.cuda", part.cuda, _check_cuda
+    for n, gpu in enumerate(machine.gpus):
+        yield f"gpus.{n}.compute_capability", gpu.compute_capability, Capability.parse
+    for n, card in enumerate(machine.bus):
+        yield f"bus.{n}.compute_capability", card.compute_capability, Capability.parse
+
+
+def _check_driver(text: str) -> None:
+    if parse_version(text)[0] < 100:
+        raise ValueError(f"{text!r} is not a driver's version such as 580.95.05")
+
+
+def _check_cuda(text: str) -> None:
+    version = parse_version(text)
+    if len(version) < 2 or version[0] >= 100:
+        raise ValueError(f"{text!r} is not a CUDA version such as 13.0")
+
+
+def _platform(text: str) -> str:
+    # A probe writes whatever its system and CPU are called, known to us or not.
+    if platform := parse_platform(text) or (_AS_PROBED.fullmatch(text) and text):
+        return platform
+    raise ValueError(f"{text!r} is not a platform such as linux-x86_64")

@@ -35,9 +35,10 @@ class Host:
 
     def glibc(self) -> str | None:
         try:
-            return (os.confstr("CS_GNU_LIBC_VERSION") or "").partition(" ")[2] or None
+            version = (os.confstr("CS_GNU_LIBC_VERSION") or "").partition(" ")[2]
         except (AttributeError, OSError, ValueError):
             return None
+        return version.partition("-")[0] or None  # Linaro's is "2.20-2014.11"
 
     def is_root(self) -> bool:
         return hasattr(os, "geteuid") and os.geteuid() == 0

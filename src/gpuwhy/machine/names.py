@@ -87,7 +87,20 @@ def read_typed(text: str) -> Reading:
         raise UsageError(
             f"{typed!r} could be {reading.listed()}: give the full name or the compute capability"
         )
+    if _named_later(_words(typed)) - {reading.capability}:
+        raise UsageError(f"{typed!r} names more than one GPU: give each by itself")
     return reading
+
+
+def _named_later(words: list[str]) -> set[str]:
+    """The capabilities of the products after the first: a name covers whatever follows it."""
+    first = _key_of(words) or ""
+    keys = (
+        _key_of([*series, *words[at:]])
+        for at in range(first.count(" ") + 1, len(words))
+        for series in ((["rtx"], ["gtx"]) if words[at].isdigit() else ([],))
+    )
+    return {_products()[key] for key in keys if key in _products()}
 
 
 def read_name(text: str) -> Reading | None:
@@ -184,6 +197,8 @@ def _look_up(words: list[str]) -> Reading | None:
     # "Turing" is a family, but "Ada 6000" is a product that the table spells otherwise.
     if key in _families() and rest not in ([], ["lovelace"]):
         return None
+    if key == "m4" and rest[:1] in (["pro"], ["max"]):  # Apple's, not the Tesla
+        return None
     choices = _index()[key]
     for family in set(rest) & _families().keys():
         choices = tuple(choice for choice in choices if choice[0] in _families()[family])
@@ -244,5 +259,8 @@ def _nearest(text: str) -> list[str]:
     words = _words(text)
     if words[:1] and words[0].isdigit():
         words.insert(0, "rtx")
-    near = get_close_matches(" ".join(words), _products(), n=3, cutoff=0.6)
+    # The number is likelier to be right than the series, as in "RTX 1080".
+    mended = (_key_of([series, *words[1:]]) for series in ("rtx", "gtx", "gt"))
+    near = [key for key in mended if key and key in _geforce() and words[0] in ("rtx", "gtx")]
+    near = near or get_close_matches(" ".join(words), _products(), n=3, cutoff=0.6)
     return [_display(name.split()) for name in near]

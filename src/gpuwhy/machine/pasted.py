@@ -43,7 +43,9 @@ _PLATFORM = re.compile(
     re.I,
 )
 _WINDOWS = re.compile(r"TCC/WDDM|\bName Driver-Model", re.I)
-_GLIBC = re.compile(r"glibc-?(2\.\d{1,3})\b", re.I)
+# Elsewhere in a report, a glibc is as likely to be the one that some program wants.
+_GLIBC = re.compile(r"(?:Libc version ?:\sglibc-|-with-glibc)(2\.\d{1,3})\b", re.I)
+_NO_DRIVER = re.compile(r"Driver Version ?: N/A", re.I)
 _FAILED = re.compile(
     r"NVIDIA-SMI has failed|Failed to initialize NVML: [\w/ ]{1,60}|No devices were found", re.I
 )
@@ -97,6 +99,9 @@ def _report(text: str) -> Machine:
         driver = Driver(version=stated[1], cuda=cuda and cuda[1], source="paste")
     elif version := next((version for _, version in rows if version), None):
         driver = Driver(version=version, source="paste")
+    elif blank := _SMI.match(text) and _NO_DRIVER.search(text):  # as on JetPack 6.0
+        cuda = _CUDA.match(text, blank.end())
+        driver = Driver(cuda=cuda[1], source="paste") if cuda else driver
     return Machine(origin="paste", gpus=gpus, driver=driver)
 
 
@@ -154,10 +159,12 @@ def _without_tool(text: str) -> Machine:
     """People often turn to lspci because the driver does not work."""
     owners = _OWNER.findall(text)
     fault = _FAILED.search(text) or ("nvidia" not in owners and _OWNER.search(text))
-    if not fault:
-        return Machine(origin="paste")
-    reason = f'the paste shows "{fault[0].strip()}", so the driver was not working'
-    return Machine(origin="paste", status=PASTED_FAULT, reason=reason)
+    return _faulty(Machine(origin="paste"), fault[0]) if fault else Machine(origin="paste")
+
+
+def _faulty(report: Machine, sign: str) -> Machine:
+    reason = f'the paste shows "{sign.strip()}", so the driver was not working'
+    return report._replace(status=PASTED_FAULT, reason=reason)
 
 
 def _no_gpu(text: str, drivers: list[Driver]) -> str:
@@ -175,6 +182,12 @@ def _no_gpu(text: str, drivers: list[Driver]) -> str:
 def _finish(report: Machine, text: str, drivers: list[Driver]) -> Machine:
     driver = report.driver if report.driver.version or not drivers else drivers[-1]
     notes = [note for gpu in report.gpus if (note := _note_on(gpu))]
+    failed = _FAILED.search(text)
+    # procfs names a GPU whether or not any program can use it.
+    if failed and all(gpu.source == "procfs" for gpu in report.gpus) and not _SMI.search(text):
+        report = _faulty(report, failed[0])
+    elif failed and report.status == "ok":
+        notes.append(f'the paste also shows "{failed[0].strip()}"; its working report was judged')
     glibc = _GLIBC.search(text)
     return report._replace(
         driver=driver if driver.cuda else driver_of(driver.version, report.gpus, "paste"),

@@ -37,6 +37,7 @@ _LABELLED = re.compile(
 )
 _ALONE = re.compile(r"^[> ]*((?:NVIDIA|Tesla|GeForce|Quadro)(?: [A-Z0-9][\w-]*){1,8})$", re.M)
 _MODEL_NUMBER = re.compile(r"\d{4} ?(?:ti|super)?", re.I)
+_AND = re.compile(r"(?: ?[,;/+&] ?| and )(?:\d ?x ?)?", re.I)
 _BLOCK = re.compile(
     rf"\bGPU ({_BUS})\s[^\w\n]{{0,8}}(?=Product Name)|(?=\bModel:\s)|(?=<product_name>)", re.I
 )
@@ -91,13 +92,14 @@ def from_blocks(text: str) -> Iterator[Gpu]:
         bus, uuid = _BLOCK_BUS.search(block), re.search(_UUID, block, re.I)
         if name and (address or bus):
             device, memory = _BLOCK_ID.search(block), _BLOCK_MEMORY.search(block)
-            yield _gpu(
+            gpu = _gpu(
                 name[1],
                 address=address or (bus and bus[1]),
                 uuid=uuid and uuid[0],
                 device=device and device[1],
                 mebibytes=memory and memory[1],
             )
+            yield gpu._replace(source="procfs") if name[0].lower().startswith("model") else gpu
 
 
 def from_lspci(text: str) -> Iterator[Gpu]:
@@ -112,9 +114,10 @@ def from_lspci(text: str) -> Iterator[Gpu]:
 def from_labelled(text: str) -> Iterator[Gpu]:
     """A bug report's own field, such as "GPU: RTX 4090", or a line that is just a name."""
     for line in (*_LABELLED.finditer(text), *_ALONE.finditer(text)):
-        loose = read_loosely(line[1]) if _MODEL_NUMBER.fullmatch(line[1]) else None
-        if reading := read_name(line[1]) or loose:
-            yield _gpu(reading.name)
+        for part in _AND.split(line[1]):
+            loose = read_loosely(part) if _MODEL_NUMBER.fullmatch(part) else None
+            if reading := read_name(part) or loose:
+                yield _gpu(reading.name)
 
 
 def csv_rows(text: str) -> Iterator[tuple[Gpu, str | None]]:
