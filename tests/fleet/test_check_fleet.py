@@ -153,6 +153,39 @@ def test_nodes_known_by_labels_are_selected_by_labels(ask):
     assert (by_labels["except_names"], by_name["name"]) == (["off"], "no-driver-label")
 
 
+@pytest.mark.parametrize(
+    ("text", "verdict"),
+    [
+        (node_list(labelled("a", "9.0", "580.95.05")), "runs"),
+        ("GPU: 8x H100", "runs"),
+        ("name, pci.bus_id\nNVIDIA H100, 00000000:01:00.0", "fails"),
+    ],
+    ids=["labels", "prose", "a full list"],
+)
+def test_an_index_hides_every_gpu_only_where_their_number_is_known(ask, text, verdict):
+    assert ask(text, "--env", "CUDA_VISIBLE_DEVICES=1", "--json").json["verdict"] == verdict
+
+
+def test_a_faulty_node_is_left_out_although_it_was_judged_by_other_labels(ask):
+    ours = {
+        known.OUR_CAPABILITIES: "9.0",
+        known.OUR_STATUS: "gpu-failed",
+        known.OUR_DRIVER: "580.95.05",
+    }
+    nodes = node_list(
+        labelled("new", "9.0", "580.95.05"), labelled("dead", "9.0", "580.95.05", labels=ours)
+    )
+    (term,) = ask(nodes, "--json").json["fleet"]["kubernetes_terms"]
+    assert term["except_names"] == ["dead"]
+
+
+def test_a_pod_without_gpus_does_not_take_its_own_lacks_for_the_node_s(ask):
+    pod = probed(in_container(bare_metal("H100"), "none"), all_gpus=True)
+    (result,) = ask(json.dumps(pod), "--json").json["results"]
+    assert [finding["code"] for finding in result["findings"]] == ["host-not-checked"]
+    assert (result["verdict"], pod["system"]["handover"]) == ("runs", "none")
+
+
 def test_a_paste_that_shows_a_dead_driver_is_not_said_to_run(ask):
     paste = "01:00.0 3D controller [0302]: NVIDIA Corporation Device [10de:2330]\n"
     assert ask(paste).code == 0

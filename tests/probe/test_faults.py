@@ -311,6 +311,33 @@ def test_a_compatibility_library_equal_to_the_module_is_the_drivers_own():
     assert health(host).findings == ()
 
 
+def test_an_old_compatibility_library_over_a_feature_branch_is_not_said_to_work():
+    machine = health(with_compat(bare_metal("A100", driver="545.23.08"), "560.35.03"))
+    assert [(f.code, f.verdict) for f in machine.findings] == [("wrong-compat-library", "unknown")]
+
+
+def test_thor_refuses_the_compatibility_library_of_its_own_branch():
+    """https://github.com/NVIDIA/nvidia-container-toolkit/pull/1679"""
+    board = bare_metal("Thor", driver="580.00", cpu="aarch64", installed=False)
+    host = jetson("tegra264", "38 (release), REVISION: 2.0", board)
+    host.add_library("/usr/lib/aarch64-linux-gnu/nvidia", "libcuda.so.1", "1.1")
+    assert health(host).findings == ()
+    with_compat(host, "580.95.05", "13.0", [535, 580])
+    assert "aarch64-linux-gnu/nvidia" in fault(host, "ok", "wrong-compat-library", 803)
+
+
+def test_the_fix_splits_the_search_path_as_the_loader_does():
+    host = with_compat(bare_metal("H100"), "570.86.10", cached=False)
+    host.environ = {"LD_LIBRARY_PATH": f"/opt/lib;{COMPAT}"}
+    assert health(host).findings[0].fixes[0].command == "export LD_LIBRARY_PATH=/opt/lib"
+
+
+def test_wsl_1_is_not_told_to_install_a_driver():
+    host = wsl2().remove("/dev/dxg")
+    host.release = "4.4.0-19041-Microsoft"
+    assert "WSL 1" in health(host).findings[0].fixes[-1].text
+
+
 def test_jetsons_compatibility_library():
     host = with_compat(jetson(), "1.1", "12.9")
     assert effective_cuda(health(host)) == (12, 9)

@@ -7,7 +7,7 @@ from gpuwhy.facts.drivers import Version, cuda_of
 from gpuwhy.facts.visible_devices import INVALID_DEVICE, NO_DEVICE, parse_visible, select_visible
 from gpuwhy.judge.host_library import forward_compatible, library_findings
 from gpuwhy.judge.host_status import card_findings, status_finding
-from gpuwhy.model.cards import gpu_label, version_or_none
+from gpuwhy.model.cards import gpu_label, lists_each_gpu, version_or_none
 from gpuwhy.model.finding import Finding, Fix
 from gpuwhy.model.health import HealthResult
 from gpuwhy.model.machine import Machine
@@ -25,6 +25,11 @@ def host_findings(machine: Machine) -> list[Finding]:
     if not machine.gpus:
         finding = status_finding(machine)
         return [finding] if finding else []
+    if machine.system.handover == "none" and not any(gpu.visible for gpu in machine.gpus):
+        # Only --all-gpus lists GPUs here, and what this container lacks, its host may have.
+        message = "this was probed from a container without GPUs: its host was not checked"
+        unchecked = Finding(code="host-not-checked", severity="note", message=message)
+        return [unchecked, *card_findings(machine)]
     rules = (library_findings, _hidden_gpus, _uvm, _fabric, _mig, card_findings)
     return [finding for rule in rules for finding in rule(machine)]
 
@@ -61,10 +66,10 @@ def _hidden_gpus(machine: Machine) -> Iterator[Finding]:
     if value is None or (withheld and all(gpu.visible is None for gpu in machine.gpus)):
         return
     items = parse_visible(value)
-    # Of a described machine we do not know how many GPUs it has, so only a bad spelling counts.
+    # Where we do not know how many GPUs a machine has, only a bad spelling counts.
     count = len(machine.gpus)
     _, error = select_visible(value, [[gpu.uuid or ""] for gpu in machine.gpus])
-    marked = machine.origin != "description" and all(gpu.visible is False for gpu in machine.gpus)
+    marked = lists_each_gpu(machine) and all(gpu.visible is False for gpu in machine.gpus)
     if items and error != INVALID_DEVICE and not marked:
         return
     if error == INVALID_DEVICE:
@@ -105,7 +110,8 @@ def _uvm(machine: Machine) -> Iterator[Finding]:
     if system.uvm == "no-node":
         problem = "nvidia-uvm is not available"
         then = ", on the host, then start the container again" if system.container else ""
-        fix = Fix(text=f"load it and make its nodes{then}", command=make)
+        text = f"load it and make its nodes, with the package nvidia-modprobe{then}"
+        fix = Fix(text=text, command=make)
     elif system.uvm in ("failed", "hung"):
         problem = "/dev/nvidia-uvm does not open, as can happen after a suspend"
         reload = "sudo modprobe -r nvidia_uvm && sudo modprobe nvidia_uvm"

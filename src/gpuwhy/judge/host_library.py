@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 _STUB, _NO_DEVICE, _MISMATCH, _NOT_ON_THIS_GPU = 34, 100, 803, 804
 _WSL_LIBRARY = "/usr/lib/wsl/lib/libcuda.so.1"
+# "New feature" branches, over which NVIDIA supports no forward compatibility.
+_FEATURE_BRANCHES = (455, 465, 495, 520, 530, 545, 555)
 
 
 def library_findings(machine: Machine) -> Iterator[Finding]:
@@ -68,7 +70,7 @@ def _mismatch(machine: Machine, library: Libcuda) -> int:
     own, module = version_or_none(library.version), version_or_none(machine.driver.version)
     if not own or not module or own[: len(module)] == module:
         return 0
-    if own < module:
+    if own < module or _same_branch_on_thor(machine, library):
         return _MISMATCH
     names = [(gpu.name or "").lower() for gpu in machine.gpus if gpu.visible is not False]
     if any("geforce" in name or "titan" in name for name in names):
@@ -76,6 +78,15 @@ def _mismatch(machine: Machine, library: Libcuda) -> int:
     # Libraries before 575 do not list the branches that they work over.
     works = module[0] in library.branches if library.branches else library.kind == "compat"
     return 0 if works else _MISMATCH
+
+
+def _same_branch_on_thor(machine: Machine, library: Libcuda) -> bool:
+    """Thor's 580.00 is not older than 580.65. Source: NVIDIA/nvidia-container-toolkit#1679."""
+    branches = {
+        (text or "").partition(".")[0] for text in (library.version, machine.driver.version)
+    }
+    thor = any(gpu.chip == "GB10B" for gpu in machine.gpus)
+    return thor and library.kind == "compat" and len(branches) == 1
 
 
 def _where(library: Libcuda) -> dict[str, str]:
@@ -100,7 +111,7 @@ def _remove(machine: Machine, library: Libcuda) -> tuple[Fix, ...]:
     if library.found_by == "LD_PRELOAD":
         return (Fix(text=f"take {library.path} out of LD_PRELOAD"),)
     if library.found_by == "LD_LIBRARY_PATH":
-        entries = machine.env.get("LD_LIBRARY_PATH", "").split(":")
+        entries = machine.env.get("LD_LIBRARY_PATH", "").replace(";", ":").split(":")
         rest = ":".join(entry for entry in entries if (entry or ".").rstrip("/") != folder)
         command = f"export LD_LIBRARY_PATH={_quoted(rest)}" if rest else "unset LD_LIBRARY_PATH"
         return (Fix(text=f"take {folder} out of LD_LIBRARY_PATH", command=command),)
@@ -180,6 +191,8 @@ def _wrong_compat(machine: Machine, library: Libcuda, error: int) -> Finding:
     module = machine.driver.version
     if error == _NOT_ON_THIS_GPU:
         why = "GeForce and TITAN GPUs do not support one"
+    elif _same_branch_on_thor(machine, library):
+        why = "Jetson Thor needs its own for that CUDA version"
     elif (version_or_none(library.version) or ()) < (version_or_none(module) or ()):
         why = f"it is older than driver {module}"
     else:
@@ -229,6 +242,20 @@ def _upgraded(machine: Machine, library: Libcuda, error: int) -> Finding:
 def _working_compat(machine: Machine, library: Libcuda) -> Finding:
     if library.kind != "compat":
         return _upgraded(machine, library, 0)
+    branch, own = (
+        (version_or_none(text) or (0,))[0] for text in (machine.driver.version, library.version)
+    )
+    if not library.branches and branch in _FEATURE_BRANCHES and own != branch:
+        return Finding(
+            code="wrong-compat-library",
+            severity="warning",
+            verdict="unknown",
+            message=f"the forward-compatibility libcuda {library.version} is found first, but "
+            f"NVIDIA does not support one over driver {branch}: CUDA may not start",
+            file=library.path,
+            details=_where(library),
+            fixes=_remove(machine, library),
+        )
     brings = f", and brings CUDA {library.cuda}" if library.cuda else ""
     return Finding(
         code="compat-library",

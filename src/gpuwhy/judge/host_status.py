@@ -85,7 +85,10 @@ def _without_driver(machine: Machine) -> int:
 def _no_gpu(machine: Machine, card: Card, reason: str) -> Finding:
     fixes = [Fix(text="name the GPU to judge against", command="gpuwhy check --gpu 4090")]
     system = machine.system
-    if system.kind in ("wsl2", "windows"):
+    if (system.kernel or "").endswith("-Microsoft"):
+        text = "this is WSL 1, which has no GPU: convert it, from Windows"
+        fixes.append(Fix(text=text, command="wsl --set-version DISTRIBUTION 2"))
+    elif system.kind in ("wsl2", "windows"):
         where = ", not inside WSL" if system.kind == "wsl2" else ""
         fixes.append(Fix(text=f"if there is an NVIDIA card, install its driver on Windows{where}"))
     bus_seen = any(a.answered for a in machine.sources if a.source == "sysfs")

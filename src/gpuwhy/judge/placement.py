@@ -72,9 +72,13 @@ def kubernetes_terms(good: Sequence[Machine], bad: Sequence[Machine]) -> tuple[N
 
 
 def _term(labels: dict[str, tuple[str, ...]], bad: Sequence[Machine]) -> NodeTerm:
+    # A node keeps only the labels that it was judged by, so it may well have the others too.
     matching = {
         machine.host
         for machine in bad
-        if machine.host and all(machine.labels.get(key) in each for key, each in labels.items())
+        if machine.host
+        and machine.origin == "labels"
+        and machine.labels
+        and all(machine.labels.get(key, each[0]) in each for key, each in labels.items())
     }
     return NodeTerm(labels=labels, except_names=tuple(in_order(matching)))

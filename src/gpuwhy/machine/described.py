@@ -11,6 +11,7 @@ from gpuwhy.facts.gpu_names import ARM_ONLY_CAPABILITIES
 from gpuwhy.facts.platforms import LINUX_AARCH64, LINUX_X86_64, parse_platform
 from gpuwhy.machine.names import read_name, read_typed
 from gpuwhy.machine.visible import mark_visible
+from gpuwhy.model.cards import lists_each_gpu
 from gpuwhy.model.errors import UsageError
 from gpuwhy.model.machine import Driver, Gpu, Machine
 from gpuwhy.record import EMPTY, Record
@@ -117,7 +118,9 @@ def amend(machine: Machine, options: Options, target_platform: str | None) -> Ma
         )
     if options.env:
         machine = machine._replace(env={**machine.env, **options.env})
-    if options.env.keys() & {"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"}:
+    if options.env.keys() & {"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"} and lists_each_gpu(
+        machine
+    ):
         machine = machine._replace(gpus=_marked(machine.gpus, machine.env))
     if machine.platform is None and machine.gpus:
         platform, assumed = _platform(None, any(map(_is_arm_only, machine.gpus)), target_platform)
@@ -139,7 +142,7 @@ def on_sound_host(machine: Machine, driver: str | None) -> Machine:
         platform=machine.platform,
         glibc=machine.glibc,
         driver=driver_of(driver, gpus, "description"),
-        gpus=_marked(gpus, machine.env),
+        gpus=_marked(gpus, machine.env) if lists_each_gpu(machine) else gpus,
         env=machine.env,
         notes=machine.notes if machine.origin != "probe" else (),
         labels=machine.labels,

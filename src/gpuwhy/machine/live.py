@@ -134,7 +134,8 @@ def _assemble(survey: Survey) -> Machine:
     libcuda = None
     if host.system == "linux":
         libcuda = survey.libcuda or find_libcuda(host, survey.driver.version, system.kind)
-        has_nodes = bool(gpus) or system.control not in ("no-node", "failed")
+        opens = system.control not in ("no-node", "failed")
+        has_nodes = opens or any(card.state == "ready" for card in bus)
         way = files.handover(host, system, has_nodes, libcuda.kind != "missing")
         system = system._replace(handover=way)
     return Machine(

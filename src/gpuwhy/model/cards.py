@@ -35,6 +35,12 @@ def gpu_label(gpu: Card | Gpu) -> str:
     return gpu.name or f"NVIDIA {gpu.chip or gpu.pci_id or 'GPU'}"
 
 
+def lists_each_gpu(machine: Machine) -> bool:
+    """Descriptions, labels and prose name each model once, however many there are."""
+    listed = len(machine.gpus) > 1 or all(gpu.pci_address or gpu.uuid for gpu in machine.gpus)
+    return machine.origin == "probe" or (machine.origin == "paste" and listed)
+
+
 def installed_version(machine: Machine) -> str | None:
     """A module that finds no GPU of its own unloads, and then only its library tells."""
     library = machine.libcuda

@@ -20,7 +20,8 @@ CODES = {
         remedy="Install GPU Feature Discovery, or gpuwhy's DaemonSet.",
     ),
     "host-not-checked": Code(
-        meaning="The node is known only by its labels, so faults of its host would go unseen.",
+        meaning="The node is known only by its labels, or from a container that was given no GPU, "
+        "so faults of its host would go unseen.",
         remedy="Run `gpuwhy probe --health` on it.",
     ),
     "pasted-fault": Code(

@@ -81,7 +81,8 @@ CODES = {
     ),
     "wrong-compat-library": Code(
         meaning="A forward-compatibility libcuda wins where it cannot work: it is older than the "
-        "driver or not made for its branch (803), or the GPU is a GeForce (804).",
+        "driver or not made for its branch (803), or the GPU is a GeForce (804). Over a branch "
+        "that NVIDIA does not support for this, such as 545, the verdict is `unknown`.",
         remedy="Take its folder out of the loader's search, so that the driver's own library wins.",
     ),
     "compat-library": Code(
