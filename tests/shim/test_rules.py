@@ -31,6 +31,12 @@ def test_the_shim_is_suggested_once_for_all_clients():
     assert finding.fixes[0].command.startswith("gpuwhy shim run")
 
 
+@pytest.mark.parametrize(("capability", "count"), [("12.1", 1), ("8.7", 1), ("9.0", 0)])
+def test_it_is_suggested_for_a_gpu_that_was_only_named(capability, count):
+    machine = Machine(origin="description", gpus=(Gpu(compute_capability=capability),))
+    assert len(shim_findings(machine, ["vllm"])) == count
+
+
 @pytest.mark.parametrize(
     ("machine", "names"),
     [

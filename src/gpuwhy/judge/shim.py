@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from gpuwhy.facts.gpu_names import ARM_ONLY_CAPABILITIES
 from gpuwhy.model.finding import Finding, Fix
-from gpuwhy.model.machine import Machine
+from gpuwhy.model.machine import Gpu, Machine
 from gpuwhy.model.shim import ShimGpu, ShimStatus
 
 # Packages that ask NVML for a GPU's memory, programs before the bindings that they use.
@@ -18,7 +19,7 @@ def shim_findings(machine: Machine, package_names: Iterable[str]) -> list[Findin
     """Suggests the shim where an NVML client is installed beside a unified-memory GPU."""
     installed = {name.lower().replace("_", "-") for name in package_names}
     clients = [name for name in NVML_CLIENTS if name in installed]
-    gpu = next((gpu for gpu in machine.gpus if gpu.unified_memory), None)
+    gpu = next((gpu for gpu in machine.gpus if _shares_memory(gpu)), None)
     linux = (machine.platform or "linux").startswith("linux")
     if not (clients and gpu and linux) or "libnvidia-ml.so.1" in machine.env.get("LD_PRELOAD", ""):
         return []
@@ -36,6 +37,13 @@ def shim_findings(machine: Machine, package_names: Iterable[str]) -> list[Findin
             ),
         )
     ]
+
+
+def _shares_memory(gpu: Gpu) -> bool:
+    """Descriptions, pastes and labels do not say, but only integrated GPUs have these numbers."""
+    if gpu.unified_memory is None:
+        return gpu.compute_capability in ARM_ONLY_CAPABILITIES
+    return gpu.unified_memory
 
 
 def judge_status(
