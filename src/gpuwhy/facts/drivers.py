@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from gpuwhy.facts.capability import TEGRA, Capability
 from gpuwhy.record import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from gpuwhy.facts.capability import Capability
 
 Version = tuple[int, ...]
 
@@ -107,9 +110,12 @@ def branch_of(driver: Version) -> int | None:
 
 def cuda_of(driver: Version, capability: Capability | None = None) -> Version | None:
     """The newest CUDA version that a driver is known to support."""
-    if driver[0] == JETSON_BRANCH and (capability is None or capability in TEGRA):
-        # A bare branch means its newest release.
-        return JETSON[(36,) if len(driver) > 1 and driver[1] < 4 else (36, 4)][2]
+    if driver[0] == JETSON_BRANCH:
+        from gpuwhy.facts.capability import TEGRA  # every probe loads this file
+
+        if capability is None or capability in TEGRA:
+            # A bare branch means its newest release.
+            return JETSON[(36,) if len(driver) > 1 and driver[1] < 4 else (36, 4)][2]
     branch = branch_of(driver)
     return BRANCHES[branch][0] if branch else None
 
