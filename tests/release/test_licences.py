@@ -283,6 +283,15 @@ def test_a_draft_for_a_release_has_an_override_for_each_other_build(cli, tmp_pat
     assert cli("audit", *wheels, "--policy", tmp_path / "draft.toml").code == 0
 
 
+def test_a_draft_says_what_no_record_can_mend(cli, tmp_path):
+    members = {"d/_C.so": library(fatbin("sm_90")), "LICENSE": MIT}
+    lines = "# The licence gate fails today: NVIDIA's notice is absent"
+    draft = cli("audit", wheel(tmp_path, "d", members), "--init").out
+    assert (lines in draft, "\n# licences = true\n" in draft) == (True, True)
+    draft = cli("audit", oci_layout(tmp_path / "image", [members]), "--init").out
+    assert (lines in draft, "\nlicences = true\n" in draft) == (True, True)
+
+
 def test_notices_hold_each_text_once(gate):
     notices = gate(notices=True).notices
     for text in (MIT, EULA, b"It holds the work of others.", b"the GPL"):

@@ -56,7 +56,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("targets", nargs="+", metavar="TARGET", help="a package, a folder of them, or an image")
     add("--policy", metavar="FILE", help="TOML with [tool.gpuwhy] (default: pyproject.toml)")
     instead = parser.add_mutually_exclusive_group().add_argument
-    instead("--init", action="store_true", help="print a draft policy, and check nothing")
+    instead("--init", action="store_true", help="print a draft policy instead")
     instead("--notices", action="store_true", help="print its licence texts as one file")
     add("--platform", help="choose wheels and images for this platform")
     add_report_options(parser, FORMATS)

@@ -44,6 +44,7 @@ class Audited(NamedTuple):
     waivers_used: set[Waiver]
     ledger: Ledger | None
     inventory: Inventory | None
+    gpu_code: list[str]
 
 
 def audit_subject(subject: Subject, policy: Policy, *, matrix: bool, owners: bool) -> Audited:
@@ -72,8 +73,8 @@ def audit_subject(subject: Subject, policy: Policy, *, matrix: bool, owners: boo
     ]
     if inventory:
         found += links.static_runtimes(inventory, rules.forbid_links or (), waivers)
+    gpu_code = [file.path for each in subject.softwares for file in each.files]
     if inventory and ledger and rules.licences:
-        gpu_code = [file.path for each in subject.softwares for file in each.files]
         found += Gate(ledger, inventory, waivers).findings(gpu_code)
     if any(each.errors for each in subject.softwares):
         # Its GPU code may lie in what could not be read.
@@ -91,7 +92,7 @@ def audit_subject(subject: Subject, policy: Policy, *, matrix: bool, owners: boo
     }
     ran = tuple(name for name, done in checks.items() if done)
     artifact = artifact._replace(verdict=gate_verdict(findings), checks=ran)
-    return Audited(artifact, findings, covered.notes, waivers.used, ledger, inventory)
+    return Audited(artifact, findings, covered.notes, waivers.used, ledger, inventory, gpu_code)
 
 
 def _is_source(subject: Subject) -> bool:

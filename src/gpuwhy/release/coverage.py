@@ -111,7 +111,12 @@ def _faults(
             for each in result.findings
             if each.verdict and not (jit and each.verdict == "jit")
         ]
-        excused = {each.file for each in faults if each.waived}
+        codes = {each.code for each in faults if each.waived}
+        excused = {each.file for each in faults if each.waived} | {
+            file.path
+            for file in result.files
+            if file.verdict != "runs" and any(waivers.reason(code, file.path) for code in codes)
+        }
         if not any(file.path in excused for each in softwares for file in each.files):
             return [*found, *faults]
         found += (each for each in faults if each.file in excused)

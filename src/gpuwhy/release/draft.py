@@ -15,13 +15,17 @@ from gpuwhy.model.audit import Artifact
 from gpuwhy.model.audit_inventory import Held, Inventory
 from gpuwhy.model.policy import CUDA_EULA, NO_LICENCE
 from gpuwhy.release.audit import Audited
+from gpuwhy.release.licence_findings import Gate
 from gpuwhy.release.licences import Ledger, nvidia_texts
 from gpuwhy.release.matrix import driver_rank
+from gpuwhy.release.policy import Waivers
 
 Value = str | Sequence[str]
 
 _HEADROOM = 1.2
 _WIDTH = 100
+_MOST_FAULTS = 5
+_BEYOND_RECORDS = ("nvidia-file-not-listed", "nvidia-notice-missing", "licence-text-missing")
 # Folders that many projects share. A glob over one would answer for whatever lands there later.
 _SHARED = frozenset(
     "bin sbin lib lib64 libexec include share doc etc usr local opt srv home root var tmp "  # noqa: SIM905
@@ -40,7 +44,7 @@ def draft_policy(audits: Sequence[Audited]) -> str:
         *_keys({key: value for key, value in first.items() if value}),
         'forbid-links = []  # such as "libcuda.so*"',
         f'max-size = "{max(math.ceil(largest * _HEADROOM / 1e6), 1)} MB"',
-        "licences = true",
+        *_gate_lines(audits),
     ]
     for name, promise in promises.items():
         if first and promise != first and (promise["gpus"] or _may_be_promised(artifacts, name)):
@@ -52,6 +56,21 @@ def draft_policy(audits: Sequence[Audited]) -> str:
         for record in _records(each.ledger, each.inventory)
     )
     return "\n".join([*lines, *dict.fromkeys(records)]) + "\n"
+
+
+def _gate_lines(audits: Sequence[Audited]) -> Iterator[str]:
+    """Says what no record can mend. Packages that have such faults start with the gate off."""
+    faults = [
+        finding
+        for each in audits
+        if each.ledger and each.inventory
+        for finding in Gate(each.ledger, each.inventory, Waivers(())).findings(each.gpu_code)
+        if finding.code in _BEYOND_RECORDS
+    ]
+    for finding in faults[:_MOST_FAULTS]:
+        yield f"# The licence gate fails today: {_quoted(finding.message)[1:-1]}."
+    packages = all(each.artifact.kind in ("package", "archive") for each in audits)
+    yield "# licences = true" if faults and packages else "licences = true"
 
 
 def _may_be_promised(artifacts: Iterable[Artifact], name: str) -> bool:

@@ -49,7 +49,9 @@ class Holder:
     @cached_property
     def _missing(self) -> tuple[list[str], list[str]]:
         absent = [path for path in self.wanted if path not in self._texts]
-        gone = [path for path in self.wanted if path in absent or not self._texts[path].live]
+        gone = [
+            path for path in self.wanted if not (path in self._texts and self._texts[path].live)
+        ]
         return absent, gone
 
     def is_sound(self, *, live: bool) -> bool:
