@@ -45,6 +45,20 @@ def test_the_drivers_own_libraries_are_assumed(venv):
     assert alarms(venv.app(needed=["libcuda.so.1", "libnvidia-ml.so.1"]).check()) == ("runs", [])
 
 
+def test_an_environment_for_another_cpu_is_not_held_to_this_system(venv):
+    launchers = {f"pip/t{n}.exe": windows_dll() for n in range(6)}
+    venv.for_another_cpu().app(needed=["libc.so.6", "libstdc++.so.6"]).install(
+        "pip", "1", launchers
+    )
+    result = venv.check(platform=None)
+    assert (alarms(result), result.results[0].platform) == (("runs", []), "linux-ppc64le")
+
+
+def test_a_cpu_only_torch_hides_no_other_fault(venv):
+    (venv.torch(cuda=None).site / "torch/lib/libtorch_cpu.so").unlink()
+    assert alarms(venv.check()) == ("fails", ["cpu-only-build", "missing-library"])
+
+
 def test_a_stub_on_the_files_own_path(venv):
     venv.app(
         needed=["libcuda.so.1"], rpath="$ORIGIN/stubs", more={"app/stubs/libcuda.so.1": shared()}
@@ -76,11 +90,13 @@ def test_a_deleted_or_emptied_library_names_its_package(venv):
 
 def test_of_alternative_builds_one_that_links_counts(venv):
     builds = {
-        "bnb/libbnb_cuda118.so": shared(MODERN, needed=["libcublas.so.98"]),
+        "bnb/libbnb_cuda118.so": shared(MODERN, needed=["libcublas.so.98", "libcufft.so.98"]),
         "bnb/libbnb_cuda126.so": shared(fatbin("sm_80"), needed=["libcublas.so.99"]),
     }
     venv.install("bnb", "1", {"bnb/main.py": "import ctypes", **builds})
-    assert alarms(venv.check()) == ("fails", ["missing-library"])
+    assert finding(venv.check(gpu="A100"), "missing-library").details == {
+        "needs": "libcublas.so.99"
+    }
     venv.nvidia("nvidia-cublas", "99", "cu99/lib/libcublas.so.99")
     assert alarms(venv.check(gpu="A100")) == ("runs", [])
     assert alarms(venv.check(gpu="H100")) == ("fails", ["no-kernel-image"])

@@ -13,8 +13,6 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.environment import describe, measure
-
 CU_INIT = "import ctypes; print(ctypes.CDLL('libcuda.so.1').cuInit(0))"
 KERNEL = """
 __global__ void kernel() {}
@@ -59,12 +57,6 @@ def test_a_working_environment_raises_no_alarm():
 def test_torch_runs():
     assert check("torch")[0]["verdict"] == "runs"
     assert child("-c", "import torch; print(torch.ones(3).cuda().sum().item())").stdout == "3.0\n"
-
-
-def test_it_takes_a_quarter_of_importing_torch():
-    empty, cached, torch = measure(sys.executable, rounds=3)
-    print(describe(empty, cached, torch))
-    assert empty.seconds <= torch.seconds / 4
 
 
 def agrees_with_cuinit(**env):

@@ -141,9 +141,10 @@ def _own_platform(found: Found) -> str | None:
         return None
     if found.software.image:
         return found.software.image.platform
-    if found.software.environment and found.software.binaries:  # a few may be for others
-        usual = Counter(each.platform for each in found.software.binaries).most_common(1)[0][0]
-        return usual if usual and system_of(usual) != "macos" else None
+    if found.software.environment:  # packages carry launchers and libraries for other systems too
+        modules = [each for each in found.software.binaries if each.role != "program"]
+        votes = Counter(each.platform for each in found.software.files or modules if each.platform)
+        return next((each for each, _ in votes.most_common(1) if system_of(each) != "macos"), None)
     units = units_of(found.software)
     stated = {each for unit in units if unit.files for each in unit.platforms}
     stated = stated or {each for unit in units for each in unit.platforms}

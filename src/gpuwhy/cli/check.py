@@ -52,10 +52,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     from gpuwhy.api.check import check
-    from gpuwhy.machine.host import current
     from gpuwhy.report.check import render
 
-    current().may_fork = True  # so that a hung driver cannot keep this process from ending
     with ProgressBar() as progress:
         result = check(
             *args.targets,

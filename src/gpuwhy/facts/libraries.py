@@ -29,6 +29,11 @@ _COMPONENT = re.compile(
     r"|/usr/local/cuda|/opt/nvidia"
     r"|lib(?:cublas|cudnn|cufft|cufile|curand|cusolver|cusparse|cudss|cutensor|nccl|npp|nv))"
 )
+# What a wheel may expect of any Linux. Source: auditwheel's manylinux policy.
+_MANYLINUX = re.compile(
+    r"(?:ld-linux[\w-]*|ld64|lib(?:c|m|mvec|dl|rt|pthread|util|nsl|resolv|anl|gcc_s|stdc\+\+|atomic|z"
+    r"|expat|GL|X11|Xext|Xrender|ICE|SM|g(?:lib|object|thread)-2\.0))\.so\.\d"
+)
 _REDISTRIBUTABLE = re.compile(r"(?:vcruntime|msvcp|vcomp|concrt|vccorlib|vcamp)\d+\w*\.dll")
 _WINDOWS = frozenset(
     "advapi32 authz avicap32 avrt bcrypt bcryptprimitives cabinet cfgmgr32 combase comctl32 "  # noqa: SIM905
@@ -109,6 +114,10 @@ def is_component(package: str) -> bool:
 
 def is_redistributable(name: str) -> bool:
     return _REDISTRIBUTABLE.fullmatch(name.lower()) is not None
+
+
+def is_part_of_linux(name: str) -> bool:
+    return _MANYLINUX.fullmatch(name) is not None
 
 
 def is_part_of_windows(name: str) -> bool:

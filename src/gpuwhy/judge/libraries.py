@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -64,8 +65,10 @@ class _Stakes:
         return "fails" if fatal else "partial"
 
 
-def unloadable(scope: Scope) -> set[str]:
-    return {path for each in scope.links.unmet if not each.late for path in each.stops}
+def faults_by_file(scope: Scope) -> Counter[str]:
+    """How many libraries keep each file from loading."""
+    pairs = {(path, e.library) for e in scope.links.unmet if not e.late for path in e.stops}
+    return Counter(path for path, _ in pairs)
 
 
 def library_blames(
@@ -75,7 +78,8 @@ def library_blames(
     words = Wording(scope)
     unmet = scope.links.unmet
     if cpu_only:  # whatever was built for a CUDA torch then misses its libraries too
-        after_torch = {path for e in unmet if known.is_torch_library(e.library) for path in e.stops}
+        for_cuda = (e for e in unmet if known.is_torch_library(e.library) and "cuda" in e.library)
+        after_torch = {path for each in for_cuda for path in each.stops}
         unmet = tuple(each for each in unmet if not after_torch.issuperset(each.stops))
     causes: dict[object, list[Unmet]] = {}
     for each in unmet:

@@ -12,7 +12,7 @@ from gpuwhy.judge.compilers import compiler_findings
 from gpuwhy.judge.dependencies import Library, Part, Scope
 from gpuwhy.judge.fit import early_release_finding, files_for, platform_finding
 from gpuwhy.judge.frameworks import companion_finding, core_findings, cpu_only_finding
-from gpuwhy.judge.libraries import Blame, in_use, library_blames, unloadable
+from gpuwhy.judge.libraries import Blame, faults_by_file, in_use, library_blames
 from gpuwhy.judge.loader import Loader, make_loader
 from gpuwhy.judge.loader_findings import loader_findings
 from gpuwhy.judge.packages import PackageVerdict, judge_package
@@ -53,7 +53,7 @@ def errors_that_count(softwares: Iterable[Software]) -> Iterator[Problem]:
 class ScopeVerdict:
     def __init__(self, scope: Scope, machine: Machine, loader: Loader | None) -> None:
         self.scope, self._machine, self._loader = scope, machine, loader
-        self._unloadable = unloadable(scope)
+        self._faults = faults_by_file(scope)
         used = loader or make_loader(_ANY_GPU)
         self.deciding = {
             part: self._judge(part, part.own, used)
@@ -74,7 +74,13 @@ class ScopeVerdict:
 
     def _judge(self, part: Part, files: list[CodeFile], loader: Loader) -> PackageVerdict:
         own = files_for(part.unit._replace(files=files), self._machine.platform)
-        return judge_package(own, loader, self._unloadable)
+        verdict = judge_package(own, loader, self._faults)
+        # Where no build of a library links, the one that comes nearest is the one that is meant.
+        nearest: set[str] = set()
+        for group in verdict.alternatives:
+            faults = {each.file.path: self._faults[each.file.path] for each in group}
+            nearest |= {path for path in faults if 0 < faults[path] == min(faults.values())}
+        return judge_package(own, loader, self._faults.keys() - nearest) if nearest else verdict
 
     def verdicts_of(self, part: Part) -> Iterator[PackageVerdict]:
         """Those that together hold all of its files."""

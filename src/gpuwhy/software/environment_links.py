@@ -162,7 +162,7 @@ class Resolver(ExitStack):
         shadowed = {need.name: own for need in needs if (own := self._shadowed(need))}
         for need in needs:
             fault = Unmet(kind="library", by=need.by, library=need.name, late=need in late)
-            if need.path is None:
+            if need.path is None or self._is_deleted(need):
                 yield self._missing(fault)
                 continue
             fault = fault._replace(provider=need.path, found_by=need.how)
@@ -199,13 +199,26 @@ class Resolver(ExitStack):
                     instead=shadowed.get(need.name),
                 )
 
+    def _is_deleted(self, need: Need) -> bool:
+        """A twin elsewhere in the package, as in torch/bin, does not stand in for a neighbour."""
+        listed = self._named.get(self._linker.key(need.name), ())
+        return need.how in ("spare", "folder") and any(
+            parent(path) == parent(need.by) and not self._tree.file(path) for path in listed
+        )
+
     def _assumed(self, need: Need) -> bool:
-        """Those of the driver, of the interpreter and of Windows, unless a file brings its own."""
+        """Those of the driver, of the interpreter and of a system that is not at hand."""
         name, linker = need.name, self._linker
         if libraries.is_driver_library(name):
             return not (name == "libcuda.so.1" and need.how in ("rpath", "runpath"))
         if isinstance(linker, DllLinker) and libraries.is_redistributable(name):
             return linker.system is None and need.path is None
+        if need.path is None and libraries.is_part_of_linux(name):
+            # With no C library for its CPU, this is not the system that it is meant to run on.
+            asker = Loaded(need.by, linker.binary(need.by) or Binary(path=need.by), "/", (), "path")
+            return (
+                "libc.so.6" not in self._python.by_name and not linker.find("libc.so.6", asker)[1]
+            )
         return bool(_PYTHON.fullmatch(name)) or libraries.is_part_of_windows(name)
 
     def _is_foreign(self, need: Need, shadowed: bool) -> bool:
