@@ -145,6 +145,16 @@ def test_files_that_no_record_lists_count(venv):
     assert judged(venv.check()) == {"copied": "fails"}
 
 
+def test_of_pythonpath_only_what_can_be_imported_counts(venv, tmp_path, monkeypatch):
+    files = {
+        f"a/ops/_C.{EXTENSION}": shared(MODERN),
+        "a/ops/__init__.py": "",
+        "b/out/x.so": shared(OLD),
+    }
+    monkeypatch.chdir(write(tmp_path, files))
+    assert judged(venv.check(env={"PYTHONPATH": f"{tmp_path}/b:a"})) == {"ops": "runs"}
+
+
 def test_the_first_of_two_installs_is_the_one_imported(venv):
     Site(venv.base / "lib/python3.12/site-packages").app("app", OLD).app("inherited")
     assert judged(venv.app().check()) == {"app": "runs"}

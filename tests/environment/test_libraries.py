@@ -41,6 +41,13 @@ def test_a_missing_library_is_a_fault_only_where_something_reaches_it(venv):
     assert alarms(venv.check("all")) == ("fails", ["missing-library"])
 
 
+def test_nvidias_plugins_are_no_extensions(venv):
+    venv.app().nvidia(
+        "nvidia-nvshmem-cu12", "3", "nvshmem/lib/mpi.so", MODERN, needed=["libmpi.so.999"]
+    )
+    assert alarms(venv.check()) == ("runs", [])
+
+
 def test_the_drivers_own_libraries_are_assumed(venv):
     assert alarms(venv.app(needed=["libcuda.so.1", "libnvidia-ml.so.1"]).check()) == ("runs", [])
 

@@ -76,7 +76,10 @@ def library_blames(
 ) -> Iterator[Blame]:
     """`verdicts` has the packages that decide. `cpu_only` says that torch has been blamed."""
     words = Wording(scope)
-    unmet = scope.links.unmet
+    # A saved scan may come from a release that knows more kinds.
+    unmet = tuple(
+        e for e in scope.links.unmet if e.wanted or e.kind in ("library", "broken", "stub")
+    )
     if cpu_only:  # whatever was built for a CUDA torch then misses its libraries too
         for_cuda = (e for e in unmet if known.is_torch_library(e.library) and "cuda" in e.library)
         after_torch = {path for each in for_cuda for path in each.stops}

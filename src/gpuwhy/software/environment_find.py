@@ -24,11 +24,16 @@ def slashed(path: str) -> str:
     return path.replace("\\", "/") if path[1:2] == ":" else path.rstrip("/") or path
 
 
-def on_path(tree: Tree, name: str, env: Variables, cwd: str) -> Iterator[str]:
-    search = env.get("PATH", "")
+def entries(search: str, cwd: str) -> list[str]:
+    """The folders of a variable such as PATH."""
     windows = re.search(r"(?:^|;)[A-Za-z]:[\\/]", search)
-    for folder in search.split(";" if windows else ":") if search else ():
-        path = join(join(cwd, slashed(folder.strip('"'))), name + (".exe" if windows else ""))
+    parts = filter(None, search.split(";" if windows else ":"))
+    return [join(cwd, slashed(part.strip('"'))) for part in parts]
+
+
+def on_path(tree: Tree, name: str, env: Variables, cwd: str) -> Iterator[str]:
+    for folder in entries(env.get("PATH", ""), cwd):
+        path = join(folder, name + (".exe" if folder[1:2] == ":" else ""))
         if tree.file(path):
             yield path
 
@@ -137,9 +142,9 @@ def _of_prefix(
     shared = settings.get("include-system-site-packages", "false").lower() == "true"
     user = _user_sites(env, version) if (shared or not settings) and not embedded else []
     inherited = _sites(tree, base, version) if shared else []
-    extra = re.split(r";|(?<!\b[A-Za-z]):", env.get("PYTHONPATH", "")) if not embedded else []
+    extra = [] if embedded else entries(env.get("PYTHONPATH", ""), env.get("PWD", "/"))
     order = [*own, *user, *inherited] if settings else [*user, *own]
-    sites = map(tree.folder, [*(join("/", slashed(each)) for each in extra if each), *order])
+    sites = map(tree.folder, [*extra, *order])
     kind = "conda" if conda else "embedded" if embedded else "system" if python else "folder"
     return Environment(
         prefix=prefix,

@@ -24,8 +24,8 @@ class LocalEnvironments:
     def __init__(
         self, python: str | None, env: Mapping[str, str], cache: Cache, progress: Progress
     ) -> None:
-        self._python, self._env = python, env
         self._tree, self._cwd = HostTree(), HostTree.path_of(os.curdir)
+        self._python, self._env = python, {**env, "PWD": self._cwd}
         self._scanner = Scanner(cache=cache, progress=progress, archives=False)
         self._chosen: tuple[Environment, Installation] | None = None
 

@@ -120,16 +120,22 @@ class Owners:
                 added += self._path_file(site, name)
             if name.endswith(".egg-link"):
                 self._own(name.rpartition(".")[0], site, list(self._editable(site, name)))
-            elif found := list(self.walk(f"{site}/{name}")):
+            # A folder of PYTHONPATH may be a whole project, or a home.
+            elif site.endswith("-packages") or self._is_importable(site, name):
+                found = list(self.walk(f"{site}/{name}"))
                 self._own(tops.get(name) or name.partition(".")[0], site, found)
         return added
 
     def _own(self, name: str, site: str, paths: list[str]) -> None:
         """Files that no record lists go by the name of their top folder."""
-        key = normal_name(name)
-        self._add(Installed(Package(name=name), [], site))
-        if self.packages[key].site == site:
-            self.packages[key].files.extend(map(Recorded, paths))
+        if paths:
+            self._add(Installed(Package(name=name), [], site))
+        owner = self.find(name)
+        if owner and owner.site == site:
+            owner.files.extend(map(Recorded, paths))
+
+    def _is_importable(self, folder: str, name: str) -> bool:
+        return bool(_LOADABLE.search(name) or self._tree.file(f"{folder}/{name}/__init__.py"))
 
     def _add(self, installed: Installed) -> None:
         key, name = normal_name(installed.package.name), framework_of(installed.package.name)
@@ -171,7 +177,7 @@ class Owners:
         if name.endswith((".pth", ".egg-link")):
             for root in self._path_file(site, name):
                 for top in self._tree.names(root):
-                    if _LOADABLE.search(top) or self._tree.file(f"{root}/{top}/__init__.py"):
+                    if self._is_importable(root, top):
                         yield from self.walk(f"{root}/{top}")
         elif name.startswith("__editable__"):
             mapping = re.search(r"(?m)^MAPPING.*", self._tree.text(f"{site}/{name}"))
