@@ -1,6 +1,7 @@
 """Hosts that do not work. Tests named cNN rebuild the public report that they link."""
 
 import errno
+import json
 
 import pytest
 
@@ -9,6 +10,7 @@ from gpuwhy.facts.codes import all_codes
 from gpuwhy.judge.host import effective_cuda, host_findings
 from gpuwhy.model.decode import decode
 from gpuwhy.model.machine import Driver, Gpu, Machine
+from tests.support.binaries import fatbin, library
 from tests.support.fake_host import (
     LIB,
     FakeHost,
@@ -336,6 +338,16 @@ def test_wsl_1_is_not_told_to_install_a_driver():
     host = wsl2().remove("/dev/dxg")
     host.release = "4.4.0-19041-Microsoft"
     assert "WSL 1" in health(host).findings[0].fixes[-1].text
+
+
+def test_jetpack_5_s_display_module_has_a_version_of_another_kind(tmp_path):
+    host = jetson(release="35 (release), REVISION: 4.1")
+    line = "NVRM version: NVIDIA UNIX Open Kernel Module for aarch64  35.4.1  Release Build"
+    host.files["/proc/driver/nvidia/version"] = line
+    (tmp_path / "orin.json").write_text(json.dumps(health(host).to_dict()))
+    (tmp_path / "demo.so").write_bytes(library(fatbin("sm_87", toolkit=(11, 4)), cpu="aarch64"))
+    (result,) = gpuwhy.check(tmp_path / "demo.so", machines=tmp_path / "orin.json").results
+    assert (result.verdict, result.driver, result.findings) == ("runs", "35.4.1", ())
 
 
 def test_jetsons_compatibility_library():

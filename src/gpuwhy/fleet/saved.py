@@ -157,7 +157,7 @@ def _values(machine: Machine) -> Iterator[tuple[str, str | None, Callable[[str],
 
 
 def _check_driver(text: str) -> None:
-    if parse_version(text)[0] < 100:
+    if parse_version(text)[0] < 30:  # JetPack 5's module has its release's number, 35.4.1
         raise ValueError(f"{text!r} is not a driver's version such as 580.95.05")
 
 
