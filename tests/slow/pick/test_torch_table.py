@@ -44,4 +44,5 @@ def test_the_row_equals_the_scan(version, platform):
     assert {target for target, count in core.sass.items() if count > half} == set(row.sass)
     assert {target for target, count in core.ptx.items() if count > half} == set(row.ptx)
     assert core.platform == platform
-    assert core.toolkit in (str(row.cuda[0]), "{}.{}".format(*row.cuda))
+    # Only the major version decides which drivers load it.
+    assert core.toolkit.partition(".")[0] == str(row.cuda[0])
