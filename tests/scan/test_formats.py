@@ -1,11 +1,14 @@
 import io
+import struct
 
 import pefile
 import pytest
 from elftools.elf.elffile import ELFFile
 
 import gpuwhy
+from gpuwhy.formats.binary import read_binary
 from gpuwhy.formats.mangling import short_name
+from gpuwhy.tree.content import Streamed
 from tests.support.binaries import ar, coff_object, cubin, dll, entry, fatbin, library, ptx, wheel
 
 MODULE = fatbin("sm_80", "sm_90a", "compute_90", "lto_90")
@@ -194,3 +197,20 @@ def test_kernels_with_a_filter(scan):
 )
 def test_short_names(symbol, name):
     assert short_name(symbol) == name
+
+
+def test_a_stream_is_read_once_where_large_strings_follow_the_section_names():
+    content = bytearray(library(MODULE, data=bytes(16 << 20)))
+    table = struct.unpack_from("<Q", content, 40)[0]
+    struct.pack_into("<Q", content, 96, content.rindex(b"\0.dynstr\0"))  # the names are not loaded
+    struct.pack_into("<I", content, 120, 0)  # no dynamic table, beside which they would be kept
+    struct.pack_into("<Q", content, 40, table + (16 << 20))
+    content[table:table] = bytes(16 << 20)
+    passes = []
+
+    def chunks():
+        passes.append(1)
+        return (bytes(content[at : at + (1 << 20)]) for at in range(0, len(content), 1 << 20))
+
+    reading = read_binary("a.so", "elf", Streamed(chunks, len(content)))
+    assert (reading.code.sass, reading.damage, len(passes)) == ({"sm_80": 1, "sm_90a": 1}, None, 1)

@@ -162,6 +162,9 @@ class Elf:
     def keep_tables(self) -> None:
         """Before one pass over a stream: marks what will be read after it."""
         self.data.keep(self._sections_at - MIB, 2 * MIB)  # the names lie just before the table
+        # ... or, from lld, before the symbols' strings, which may be far larger.
+        loaded = max((each.offset + each.size for each in self.segments), default=0)
+        self.data.keep_text(b".shstrtab\0", loaded)
         for segment in self.segments:
             if segment.type == PT_DYNAMIC:
                 # patchelf moves the strings next to this table.

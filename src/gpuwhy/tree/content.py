@@ -20,6 +20,7 @@ Chunks = Callable[[], Iterator[bytes]]
 UNKNOWN_SIZE = 1 << 62
 _HEAD = 12 * MIB  # an ELF file's strings lie here, and are asked for last
 _WINDOW = 8 * MIB
+_AROUND, _MOST_KEPT = 1 << 16, 8
 
 
 class OnDisk(Bytes):
@@ -69,6 +70,7 @@ class Streamed(Bytes):
         self.sequential = size > _HEAD + _WINDOW
         self._open = chunks
         self._kept = [(0, _HEAD)] if keep_start and size != UNKNOWN_SIZE else []
+        self._text, self._text_after = b"", UNKNOWN_SIZE
         self._restart()
 
     def _restart(self) -> None:
@@ -80,6 +82,9 @@ class Streamed(Bytes):
 
     def keep(self, offset: int, size: int) -> None:
         self._kept.append((offset, offset + size))
+
+    def keep_text(self, text: bytes, after: int) -> None:
+        self._text, self._text_after = text, after
 
     def peek(self, offset: int, size: int) -> bytes:
         return b"".join(self._pieces(offset, min(size, self.size - offset)))
@@ -120,6 +125,10 @@ class Streamed(Bytes):
         chunk = next(self._stream, None)
         if chunk is None:
             return False
+        if self._end + len(chunk) > self._text_after and len(self._kept) < _MOST_KEPT:
+            found = chunk.find(self._text, max(self._text_after - self._end, 0))
+            if found >= 0:
+                self.keep(self._end + found - _AROUND, 2 * _AROUND)
         self._starts.append(self._end)
         self._held.append(chunk)
         while True:
