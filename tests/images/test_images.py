@@ -207,3 +207,10 @@ def test_both_outcomes_are_printed_and_survive_a_saved_scan(tmp_path, cli):
     out = cli("check", tmp_path / "scan.json", "--gpu", "A100", "--driver", "570").out
     assert "with     runs" in out
     assert "without  fails" in out
+
+
+def test_the_oldest_driver_is_one_that_starts_the_container(tmp_path):
+    env = [REQUIRE, "NVIDIA_DRIVER_CAPABILITIES=utility, compute"]
+    oci_layout(tmp_path, [CUDA_13], env=env)
+    (result,) = gpuwhy.check(tmp_path, gpus="4090").results
+    assert (result.verdict, result.oldest_driver) == ("runs", "590")

@@ -10,13 +10,15 @@ import operator
 import re
 from collections.abc import Callable, Collection
 
-from gpuwhy.facts.drivers import Version
+from gpuwhy.facts.capability import Capability
+from gpuwhy.facts.drivers import Version, dotted
 from gpuwhy.judge.host import effective_cuda
 from gpuwhy.judge.host_library import forward_compatible
+from gpuwhy.judge.loader import drivers_for
 from gpuwhy.model.cards import version_or_none
 from gpuwhy.model.check import GpuResult
 from gpuwhy.model.finding import Finding, Fix, worst
-from gpuwhy.model.machine import Machine
+from gpuwhy.model.machine import Driver, Machine
 from gpuwhy.model.software import ImageSettings
 
 _TERM = re.compile(r"(cuda|driver|arch|brand)(>=|<=|!=|=|>|<)(\S+)")
@@ -99,6 +101,8 @@ def _both_outcomes(
                 ),
             )
         )
+    if result.oldest_driver and not unmet:
+        result = result._replace(oldest_driver=_oldest_that_starts(machine, result))
     findings += _without_compute(machine)
     findings = [
         each._replace(waived="by --ignore") if each.code in ignore else each for each in findings
@@ -109,9 +113,22 @@ def _both_outcomes(
     )
 
 
+def _oldest_that_starts(machine: Machine, result: GpuResult) -> str | None:
+    """The image may ask for a newer driver than its code needs. All from this one on will do."""
+    oldest = None
+    for name, cuda in reversed(drivers_for(Capability.parse(result.gpu.compute_capability or ""))):
+        driver = Driver(version=name if name.isdecimal() else None, cuda=dotted(cuda))
+        if _unmet_requirement(machine._replace(driver=driver), result):
+            break
+        oldest = name
+        if name == result.oldest_driver:
+            break
+    return oldest
+
+
 def _without_compute(machine: Machine) -> list[Finding]:
     listed = machine.env.get("NVIDIA_DRIVER_CAPABILITIES", "")
-    if not listed or {"compute", "all"} & set(listed.split(",")):
+    if not listed or {"compute", "all"} & {each.strip() for each in listed.split(",")}:
         return []
     return [
         Finding(
