@@ -107,9 +107,8 @@ def test_a_name_takes_its_dependencies_and_no_more(venv):
         venv.check("vlm")
 
 
-def test_scan_takes_an_installed_name(venv, cli, monkeypatch):
-    monkeypatch.setenv("VIRTUAL_ENV", str(venv.app().app("other").prefix))
-    run = cli("scan", "app", "--kernels", "--json")
+def test_scan_takes_an_installed_name(venv, cli):
+    run = cli("scan", "app", "--python", venv.app().app("other").prefix, "--kernels", "--json")
     assert [(f["path"], len(f["kernels"])) for f in run.json["files"]] == [
         (f"app/_C.{EXTENSION}", 1)
     ]
@@ -178,6 +177,7 @@ def test_conda_owns_its_files_and_libtorch_is_torchs_core(tmp_path):
     assert alarms(conda.check("torch")) == ("runs", [])
     assert alarms(conda.check(gpu="A100")) == ("partial", ["dependency-lacks-gpu"])
     assert alarms(conda.check(gpu="P100")) == ("fails", ["no-kernel-image"])
+    assert judged(conda.check(gpu="P100"))["pytorch"] == "fails"
     assert conda.check().environment.kind == "conda"
 
 

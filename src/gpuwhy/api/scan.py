@@ -17,6 +17,7 @@ def scan(
     kernels: bool = False,
     kernel_filter: str | None = None,
     matrix: bool = False,
+    python: Target | None = None,
     platform: str | None = None,
     python_version: str | None = None,
     index_url: str | None = None,
@@ -26,6 +27,7 @@ def scan(
 ) -> ScanResult:
     """Finds the GPU code in files, folders, archives, images, requirements and URLs.
 
+    A bare name is a package of the user's environment, or of `python`'s, with its dependencies.
     `kernels` adds each file's kernel names; `kernel_filter` keeps those that hold a text or match a
     glob. `matrix` adds the verdict on every compute capability. What cannot be read is listed in
     its source's `errors`; if that is the only target, GpuwhyError is raised instead.
@@ -41,6 +43,7 @@ def scan(
         cache=cache,
         progress=progress,
         files_needed=kernels,
+        python=python,
     ) as gatherer:
         found = gatherer.gather(targets, requirements)
         softwares = [

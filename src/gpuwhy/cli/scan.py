@@ -24,6 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--matrix", action="store_true", help="add the verdict and oldest driver for each GPU")
     add("--kernels", action="store_true", help="list the kernels' names")
     add("--filter", metavar="TEXT", help="list only the kernels that hold this text or glob")
+    add("--python", metavar="PATH", help="the environment in which to find installed packages")
     add("--platform", help="choose wheels and images for this platform")
     add_json_option(parser)
     add_software_options(parser)
@@ -39,6 +40,7 @@ def run(args: Namespace) -> int:
             kernels=args.kernels,
             kernel_filter=args.filter,
             matrix=args.matrix,
+            python=args.python or args.default_python,
             platform=args.platform,
             progress=progress,
             **software_options(args),

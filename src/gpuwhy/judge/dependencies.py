@@ -54,6 +54,7 @@ class Part:
             self.own, self.bundled = rest or self.tools, []
             self.tools = self.tools if rest else []
         self.as_library: Library | None = None
+        self.core_of: list[Part] = []  # they share its verdict
         self.capped = False  # it decides for want of anything else, and so cannot fail
         self.for_gpus = bool(
             rest
@@ -177,18 +178,21 @@ class Scope:
             package, users = part.unit.package, linked.get(part, [])
             if part.extensions or package.asked_for or not (part.for_gpus or part.is_nvidias):
                 continue
+            part.core_of = _split_from(part, users)
             programs = any(each.role == "program" for each in part.unit.binaries)
             plain = self.installed and not (package.has_python or programs)
             if (part.is_nvidias or part.is_loose or users or plain) and not (
-                part.framework in ("torch", *COMPILES_AT_RUN_TIME) or _is_split_from(part, users)
+                part.framework in ("torch", *COMPILES_AT_RUN_TIME) or part.core_of
             ):
                 part.become_library()
 
 
-def _is_split_from(part: Part, users: list[Part]) -> bool:
+def _split_from(part: Part, users: list[Part]) -> list[Part]:
     """conda's libtorch is the core of pytorch, and libcudf of cudf."""
     stem = re.match(r"lib([a-z]{3,})", part.name)
-    return bool(stem and not part.is_nvidias and any(stem[1] in user.name for user in users))
+    if stem is None or part.is_nvidias:
+        return []
+    return [user for user in dict.fromkeys(users) if user.extensions and stem[1] in user.name]
 
 
 def scopes_of(softwares: Sequence[Software], together: Collection[str] = ()) -> list[Scope]:

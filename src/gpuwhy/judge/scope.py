@@ -123,7 +123,7 @@ class ScopeVerdict:
             for finding in self._own_findings(part):
                 if part.capped and finding.verdict == "fails":
                     finding = finding._replace(severity="warning", verdict="partial")
-                failing |= {part} if finding.verdict == "fails" else set()
+                failing |= {part, *part.core_of} if finding.verdict == "fails" else set()
                 cpu_only |= finding.code == "cpu-only-build"
                 yield _of(part, finding)
         if self._loader:
@@ -222,7 +222,7 @@ class ScopeVerdict:
 
 
 def _of(part: Part, finding: Finding) -> Blame:
-    verdicts = {part: finding.verdict} if finding.verdict else {}
+    verdicts = dict.fromkeys([part, *part.core_of], finding.verdict) if finding.verdict else {}
     return Blame(finding._replace(package=part.name), verdicts)
 
 

@@ -225,11 +225,15 @@ class Resolver(ExitStack):
         """Built apart from the file that asks, so that their symbols may not fit."""
         if need.path is None or need.how == "broken" or libraries.is_driver_library(need.name):
             return False
-        owner = self._owners.get(need.path)
-        if owner and owner == self._owners.get(need.by):
-            return False
+        owner, asker = self._owners.get(need.path), self._owners.get(need.by)
+        if owner and asker:
+            solved = self._packages[owner].installer == self._packages[asker].installer == "conda"
+            if solved or owner == asker:
+                return False
+        if isinstance(self._linker, DllLinker):  # every import there names its DLL
+            return True
         known = libraries.toolkit_family(need.name) or libraries.is_torch_library(need.name)
-        return bool(shadowed or owner or known or libraries.is_redistributable(need.name))
+        return bool(shadowed or known)
 
     def _shadowed(self, need: Need) -> str | None:
         """The environment's own copy, if a variable puts another in its place."""

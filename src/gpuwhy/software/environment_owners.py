@@ -71,16 +71,18 @@ class Owners:
             index = {key: _value_in(text, key) for key in ("depends", "subdir", "files")}
             package = conda_package({**index, "name": parts[0], "version": parts[1]})
             listed = index["files"] if isinstance(index["files"], list) else []
-            paths = "\n".join(each for each in listed if isinstance(each, str)).replace("\\", "/")
+            paths = [each.replace("\\", "/") for each in listed if isinstance(each, str)]
             if package is None:
                 continue
             alias = None
-            for site, top in set(re.findall(r"(?m)^(.*?site-packages)/([^/\n]+)", paths)):
-                self._of_conda[f"{prefix}/{site}/{top}"] = parts[0]
+            split = (path.partition("site-packages/") for path in paths)
+            for site, top in {(a + b, rest.partition("/")[0]) for a, b, rest in split if rest}:
+                self._of_conda[f"{prefix}/{site}{top}"] = parts[0]
                 if top.endswith((".dist-info", ".egg-info")):
                     alias = normal_name(top.partition("-")[0])
-            files = [Recorded(join(prefix, p)) for p in paths.split("\n") if _LOADABLE.search(p)]
-            has_python = re.search(r"(?m)site-packages/.*\.py$", paths) is not None
+            rest = (path for path in paths if not path.endswith((".h", ".hpp", ".py", ".pyc")))
+            files = [Recorded(join(prefix, path)) for path in rest if _LOADABLE.search(path)]
+            has_python = any(path.endswith(".py") and "site-packages/" in path for path in paths)
             package = package._replace(installer="conda", has_python=has_python)
             site = next((s for s in self._environment.site_packages if s.startswith(prefix)), "")
             self._add(Installed(package, files, site, alias))
