@@ -199,6 +199,28 @@ def test_short_names(symbol, name):
     assert short_name(symbol) == name
 
 
+def read_streamed(content):
+    """The reading, and how many passes it took."""
+    passes = []
+
+    def chunks():
+        passes.append(1)
+        return (bytes(content[at : at + (1 << 20)]) for at in range(0, len(content), 1 << 20))
+
+    return read_binary("a.so", "elf", Streamed(chunks, len(content))), len(passes)
+
+
+def test_a_stream_is_read_once_where_libraries_are_named_after_long_strings():
+    needed = ["libm.so.6", "libc.so.6"]
+    content = bytearray(library(MODULE, data=bytes(24 << 20), needed=needed))
+    strings = content[176:400]
+    content[14 << 20 : (14 << 20) + len(strings)] = strings
+    content[176:400] = bytes(len(strings))
+    struct.pack_into("<Q", content, content.rindex(struct.pack("<qQ", 5, 176)) + 8, 14 << 20)
+    reading, passes = read_streamed(content + bytes(16 << 20))
+    assert (reading.binary.needed, passes) == (tuple(needed), 1)
+
+
 def test_a_stream_is_read_once_where_large_strings_follow_the_section_names():
     content = bytearray(library(MODULE, data=bytes(16 << 20)))
     table = struct.unpack_from("<Q", content, 40)[0]
@@ -206,11 +228,14 @@ def test_a_stream_is_read_once_where_large_strings_follow_the_section_names():
     struct.pack_into("<I", content, 120, 0)  # no dynamic table, beside which they would be kept
     struct.pack_into("<Q", content, 40, table + (16 << 20))
     content[table:table] = bytes(16 << 20)
-    passes = []
+    reading, passes = read_streamed(content)
+    assert (reading.code.sass, reading.damage, passes) == ({"sm_80": 1, "sm_90a": 1}, None, 1)
 
-    def chunks():
-        passes.append(1)
-        return (bytes(content[at : at + (1 << 20)]) for at in range(0, len(content), 1 << 20))
 
-    reading = read_binary("a.so", "elf", Streamed(chunks, len(content)))
-    assert (reading.code.sass, reading.damage, len(passes)) == ({"sm_80": 1, "sm_90a": 1}, None, 1)
+def test_a_stream_is_read_once_for_the_toolkit_of_a_huge_module():
+    images = [
+        entry(target, content=cubin(target) + bytes((12 + extra) << 20))
+        for extra, target in enumerate(["sm_75", "sm_80", "sm_90"])
+    ]
+    reading, passes = read_streamed(library(fatbin(*images)))
+    assert (reading.code.toolkit, passes) == ("12.4", 1)

@@ -164,7 +164,9 @@ class Elf:
         self.data.keep(self._sections_at - MIB, 2 * MIB)  # the names lie just before the table
         # ... or, from lld, before the symbols' strings, which may be far larger.
         loaded = max((each.offset + each.size for each in self.segments), default=0)
-        self.data.keep_text(b".shstrtab\0", loaded)
+        self.data.keep_text(b".shstrtab\0", loaded, self.data.size, times=4)
+        # lld also puts the names of libraries at the end of the dynamic strings, up to 100 MB in.
+        self.data.keep_text(b"\0libc.so.6\0", 0, 256 * MIB, times=1)
         for segment in self.segments:
             if segment.type == PT_DYNAMIC:
                 # patchelf moves the strings next to this table.

@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 from gpuwhy.facts.capability import by_target
 from gpuwhy.facts.drivers import Version, dotted
-from gpuwhy.facts.limits import MIB, MODULES_IN_FILE
+from gpuwhy.facts.limits import MODULES_IN_FILE
 from gpuwhy.formats import modules
 from gpuwhy.formats.fatbin import KINDS, PTX, Shape
 from gpuwhy.formats.source import Bytes
 from gpuwhy.model.errors import FormatError
 from gpuwhy.model.software import EMBEDDED, OUTSIDE, CodeFile, Counts, Image, Modules
 
-_LOOK_BACK = 6 * MIB
 _ARRAYS = (OUTSIDE, EMBEDDED)
 
 
@@ -64,7 +63,7 @@ class Inventory:
     ) -> None:
         new = modules.from_toolkit_13(module)
         # With one sample in hand, a module too large for a stream to look back on is passed over.
-        affordable = module.end - module.offset < _LOOK_BACK
+        affordable = module.end - module.offset < modules.LOOK_BACK
         if new and (self._newest >= (13,) or not affordable):
             self._toolkits[shapes] = (13,) if self._newest < (13,) else self._newest
         elif affordable or not self._newest:

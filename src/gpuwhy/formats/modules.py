@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpuwhy.facts.limits import MODULE_BYTES
+from gpuwhy.facts.limits import MIB, MODULE_BYTES
 from gpuwhy.formats import cubin, elf, fatbin, ptx
 from gpuwhy.formats.fatbin import CUBIN, PTX, Entry, Shape
 from gpuwhy.formats.source import Bytes, InMemory
@@ -14,6 +14,7 @@ from gpuwhy.model.errors import FormatError
 
 # Modules without kernels reach 15 kB and real ones start at 2 kB, so size alone does not tell.
 _SMALL = 1 << 16
+LOOK_BACK = 6 * MIB  # a stream keeps at least this much
 # CUB and thrust put these in every file that includes them.
 _PLACEHOLDER = re.compile(r"EmptyKernel|\dnop[A-Z]")
 
@@ -93,12 +94,13 @@ def is_stub(data: Bytes, module: Module) -> bool:
 
 
 def toolkit_of(data: Bytes, module: Module) -> tuple[int, ...] | None:
-    """The toolkit that assembled the module's smallest cubin."""
+    """The toolkit that assembled a cubin: the smallest that a stream has not yet left behind."""
     cubins = [entry for entry in readable(module) if entry.shape.kind == CUBIN]
     if not cubins:
         return None
+    passed = module.entries[-1].offset - LOOK_BACK
     try:
-        content = fatbin.payload(data, min(cubins, key=lambda entry: entry.size))
+        content = fatbin.payload(data, min(cubins, key=lambda e: (e.offset < passed, e.size)))
         return cubin.toolkit_of(elf.Elf(InMemory(content)))
     except FormatError:
         return None

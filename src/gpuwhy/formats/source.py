@@ -26,8 +26,8 @@ class Bytes:
     def keep(self, offset: int, size: int) -> None:
         """A hint that this range will be read later."""
 
-    def keep_text(self, text: bytes, after: int) -> None:
-        """A hint that what lies around this text will be read later."""
+    def keep_text(self, text: bytes, start: int, end: int, times: int) -> None:
+        """The same for what lies around the first few places of a text in this range."""
 
     def require(self, offset: int, size: int, what: str) -> None:
         if offset < 0 or size < 0 or offset + size > self.size:

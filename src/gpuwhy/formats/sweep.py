@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from gpuwhy.facts.limits import MIB
 from gpuwhy.formats import fatbin
-from gpuwhy.formats.modules import Module, bare_cubin
+from gpuwhy.formats.modules import LOOK_BACK, Module, bare_cubin
 from gpuwhy.formats.source import CHUNK, Bytes, InMemory
 from gpuwhy.model.errors import FormatError
 
@@ -16,8 +15,7 @@ _FIRST_BLOCK = 4096
 _ELF = b"\x7fELF\x02\x01\x01"
 _CUBIN = re.compile(re.escape(_ELF) + rb"[\x33\x41].{10}\xbe\x00", re.DOTALL)
 _CUBIN_HEADER = 64
-# A bare cubin states its size only in its last bytes. A stream keeps this much to look back on.
-_LARGEST_EMBEDDED = 6 * MIB
+_LARGEST_EMBEDDED = LOOK_BACK  # a bare cubin states its size only in its last bytes
 
 
 def sweep(data: Bytes, start: int, end: int) -> Iterator[Module]:

@@ -20,7 +20,7 @@ Chunks = Callable[[], Iterator[bytes]]
 UNKNOWN_SIZE = 1 << 62
 _HEAD = 12 * MIB  # an ELF file's strings lie here, and are asked for last
 _WINDOW = 8 * MIB
-_AROUND, _MOST_KEPT = 1 << 16, 8
+_AROUND = 1 << 16
 
 
 class OnDisk(Bytes):
@@ -70,7 +70,7 @@ class Streamed(Bytes):
         self.sequential = size > _HEAD + _WINDOW
         self._open = chunks
         self._kept = [(0, _HEAD)] if keep_start and size != UNKNOWN_SIZE else []
-        self._text, self._text_after = b"", UNKNOWN_SIZE
+        self._texts: dict[tuple[bytes, int, int], int] = {}  # how often each is still wanted
         self._restart()
 
     def _restart(self) -> None:
@@ -83,8 +83,17 @@ class Streamed(Bytes):
     def keep(self, offset: int, size: int) -> None:
         self._kept.append((offset, offset + size))
 
-    def keep_text(self, text: bytes, after: int) -> None:
-        self._text, self._text_after = text, after
+    def keep_text(self, text: bytes, start: int, end: int, times: int) -> None:
+        self._texts[text, start, end] = times
+        for at, chunk in zip(self._starts, self._held, strict=True):
+            self._note_texts(at, chunk)
+
+    def _note_texts(self, at: int, chunk: bytes) -> None:
+        for (text, start, end), times in self._texts.items():
+            found = chunk.find(text, max(start - at, 0)) if times and at < end else -1
+            if found >= 0:
+                self.keep(at + found - _AROUND, 2 * _AROUND)
+                self._texts[text, start, end] -= 1
 
     def peek(self, offset: int, size: int) -> bytes:
         return b"".join(self._pieces(offset, min(size, self.size - offset)))
@@ -125,10 +134,7 @@ class Streamed(Bytes):
         chunk = next(self._stream, None)
         if chunk is None:
             return False
-        if self._end + len(chunk) > self._text_after and len(self._kept) < _MOST_KEPT:
-            found = chunk.find(self._text, max(self._text_after - self._end, 0))
-            if found >= 0:
-                self.keep(self._end + found - _AROUND, 2 * _AROUND)
+        self._note_texts(self._end, chunk)
         self._starts.append(self._end)
         self._held.append(chunk)
         while True:
