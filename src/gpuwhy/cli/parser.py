@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from functools import partial
 
 from gpuwhy import __version__
 from gpuwhy.cli.main import COMMANDS, load_command
@@ -26,8 +27,14 @@ exit codes: 0 good, 1 a real problem, 2 bad input, 3 could not tell
 class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         # An abbreviation that works today would break when an option is added.
-        options |= {"allow_abbrev": False, "formatter_class": argparse.RawDescriptionHelpFormatter}
+        options["allow_abbrev"] = False
+        # Each option is tried on a formatter, which with no width imports shutil to find one.
+        options["formatter_class"] = partial(argparse.RawDescriptionHelpFormatter, width=80)
         super().__init__(**options)
+
+    def format_help(self) -> str:
+        self.formatter_class = argparse.RawDescriptionHelpFormatter
+        return super().format_help()
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}\nSee `{self.prog} --help`.")

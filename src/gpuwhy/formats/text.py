@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import json
 import re
 
 from gpuwhy.model.errors import FormatError
@@ -42,6 +41,8 @@ def decode_text(data: bytes) -> str:
 
 def parse_json(text: str, start: int | None = None) -> object:
     """All of the text; or the one value at `start`, whatever follows it."""
+    import json  # a scan decodes text, and needs no JSON
+
     try:
         return json.loads(text) if start is None else json.JSONDecoder().raw_decode(text, start)[0]
     except json.JSONDecodeError as error:
