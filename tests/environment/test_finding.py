@@ -56,6 +56,7 @@ def test_the_output_names_the_environment(venv, cli, monkeypatch):
     assert run.code == 0
     assert run.out.startswith(f"runs  {venv.prefix} (Python 3.12) on H100")
     assert "runs  app 1.0" in run.out
+    assert cli("check", "app", "--gpu", "H100").out.startswith(f"runs  app in {venv.prefix} ")
 
 
 def test_python_dash_m_checks_its_own_interpreter(venv, tmp_path, monkeypatch, capsys):

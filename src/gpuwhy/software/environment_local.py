@@ -91,7 +91,8 @@ class LocalEnvironments:
         prefix = self._tree.resolve(environment.prefix) or environment.prefix
         own = (each for each in environment.site_packages if each.startswith(prefix))
         base = next(own, prefix)
-        return Found(installation.software(environment.prefix, base=base, asked=asked), base)
+        name = f"{', '.join(asked)} in {environment.prefix}" if asked else environment.prefix
+        return Found(installation.software(name, base=base, asked=asked), base)
 
     def in_folder(self, folder: str) -> Found | None:
         """A folder that is a target is read whole, and alone: also what no record lists."""
