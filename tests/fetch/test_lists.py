@@ -10,7 +10,7 @@ from gpuwhy.fetch.interpreter import interpreter_for
 from gpuwhy.fetch.locate import locate_list
 from gpuwhy.fetch.locks import parse_lock
 from gpuwhy.model.errors import FormatError, InputError
-from tests.support.index import sha256
+from tests.support.index import make_wheel, sha256
 
 DATA = Path(__file__).parents[1] / "data" / "fetch"
 
@@ -167,3 +167,38 @@ def test_any_lock_gives_packages_or_our_error(kind, value):
     with contextlib.suppress(FormatError):
         lock = parse_lock(document, ".", interpreter_for(None, None), ())
         assert all(isinstance(package.name, str) for package in lock.packages)
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected", "conflicts"),
+    [
+        ("torch==1 vision", "torch-1 vision-1", 0),
+        ("torch vision==2", "torch-2 vision-2", 0),
+        ("torch vision", "torch-3 vision-3", 0),
+        ("vision torch server", "vision-2 torch-2 server-1", 0),
+        ("torch==1 vision>1", "torch-1 vision-3", 1),
+    ],
+)
+def test_loose_lines_follow_what_the_others_require(index, lines, expected, conflicts):
+    def add(name, version, *requires):
+        path = index.add(f"{name}-{version}-py3-none-any.whl")
+        headers = "".join(f"Requires-Dist: {each}\r\n" for each in requires)
+        index.files[f"{path}.metadata"] = f"{headers}\r\nRequires-Dist: torch<0".encode()
+
+    for version in "123":
+        add("torch", version)
+        add("vision", version, f"torch=={version}", "torch<0; extra == 'old'")
+    add("server", "1", "torch (==2)", "unlisted>9")
+    found = listing(lines.replace(" ", "\n"))
+    assert names(found) == expected.split()
+    assert sum("an installer would not take it" in note for note in found.notes) == conflicts
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_an_index_without_metadata_has_it_read_from_the_wheel(index, ranges):
+    index.ranges = ranges
+    for version in "12":
+        index.add(*make_wheel("torch", version))
+        files = {"padding": bytes(200_000)}
+        index.add(*make_wheel("vision", version, files, requires=[f"torch=={version}"]))
+    assert names(listing("torch==1\nvision")) == ["torch-1", "vision-1"]

@@ -114,9 +114,11 @@ class _Handler(BaseHTTPRequestHandler):
     def _send_file(self, index, data, action, value):
         data = value if action == "serve" else data
         status, headers = 200, {"ETag": f'"{sha256(data)}"'}
-        if index.ranges and (start := self.headers.get("Range", "")[6:-1]).isdigit():
-            headers["Content-Range"] = f"bytes {start}-{len(data) - 1}/{len(data)}"
-            status, data = 206, data[int(start) :]
+        start, _, last = self.headers.get("Range", "")[6:].partition("-")
+        if index.ranges and start.isdigit():
+            last = int(last or len(data) - 1)
+            headers["Content-Range"] = f"bytes {start}-{last}/{len(data)}"
+            status, data = 206, data[int(start) : last + 1]
         self._send(status, data, headers, value if action == "drop" else None)
 
     def _send(self, status, body, headers=None, stop=None):

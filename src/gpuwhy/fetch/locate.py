@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from gpuwhy.fetch.agree import agree
 from gpuwhy.fetch.credentials import public
 from gpuwhy.fetch.documents import as_url, is_url, read_toml
 from gpuwhy.fetch.download import RemoteFile
@@ -19,7 +20,14 @@ from gpuwhy.fetch.interpreter import Interpreter, interpreter_for
 from gpuwhy.fetch.locks import Locked, parse_lock
 from gpuwhy.fetch.requirements import Requirements, Wanted, parse_wanted, read_requirements
 from gpuwhy.fetch.settings import Indexes, load_settings
-from gpuwhy.fetch.wheels import NEVER_BUILDS, NoWheelError, SourceOnlyError, choose, releases_of
+from gpuwhy.fetch.wheels import (
+    NEVER_BUILDS,
+    NoWheelError,
+    SourceOnlyError,
+    choose,
+    is_pin,
+    releases_of,
+)
 from gpuwhy.model.errors import FormatError, InputError
 from gpuwhy.model.progress import Progress, no_progress
 
@@ -102,17 +110,26 @@ def _from_requirements(
             raise SourceOnlyError(f"it is a source archive, and {NEVER_BUILDS}")
         return finder.find(each, limits.get(_key(each)))
 
+    def find_within(name: str, versions: SpecifierSet) -> RemoteFile:
+        return finder.find(unique[name], limits[name] & versions)
+
+    files: dict[str, RemoteFile] = {}
     pool = ThreadPoolExecutor(8)
     try:
         jobs = [pool.submit(find, each) for each in wanted]
         for done, (each, job) in enumerate(zip(wanted, jobs, strict=True)):
             progress("looking up packages", done, len(jobs))
             try:
-                listing.files.append(job.result())
+                files[_key(each)] = job.result()
             except (FormatError, InputError) as error:
                 _add_problem(listing, each.label, error)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+    loose = {name for name in files if not (unique[name].url or is_pin(limits[name]))}
+    if loose and len(files) > 1:
+        files, conflicts = agree(files, loose, find_within, python)
+        listing.notes += conflicts
+    listing.files += files.values()
     listing.notes.append(f"this covers what {public(path)} lists, and no other dependencies")
     return listing
 

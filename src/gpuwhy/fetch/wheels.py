@@ -75,11 +75,15 @@ def choose(
     raise _why_none(usable, python)
 
 
+def is_pin(specifier: SpecifierSet) -> bool:
+    return any(each.operator in ("==", "===") and "*" not in each.version for each in specifier)
+
+
 def _allowed(
     matching: list[Release], specifier: SpecifierSet, hashes: Sequence[str]
 ) -> list[Release]:
     # PEP 592: a yanked file counts only for an exact pin.
-    pinned = any(s.operator in ("==", "===") and "*" not in s.version for s in specifier)
+    pinned = is_pin(specifier)
     kept = [each for each in matching if pinned or each.link.yanked is None]
     if not kept:
         last = max(matching, key=lambda each: each.version)
