@@ -35,6 +35,16 @@ CAUSES = {
         "TRITON_PTXAS_BLACKWELL_PATH) to a newer ptxas",
         "compiler-too-old",
     ),
+    "no-c-compiler": (
+        "no C compiler is installed, as in most slim and runtime images",
+        "install gcc, or name a compiler in CC",
+        "compiler-missing",
+    ),
+    "old-libc": (
+        "the system's glibc, or the libstdc++ that loads first, is older than the build needs",
+        "use a build for an older system, or a newer container; in conda, update libstdcxx-ng",
+        "libc-too-old",
+    ),
     "old-driver": (
         "the build is for a newer CUDA than the driver supports",
         "install a build for the driver's CUDA (`gpuwhy pick torch`), or upgrade the driver",

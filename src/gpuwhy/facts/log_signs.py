@@ -14,7 +14,9 @@ class Sign(Record):
     meaning: str
     phrases: tuple[str, ...]  # in lower case; any one shows it
     causes: tuple[str, ...] = ()  # keys of facts.log_causes
-    pattern: str | None = None  # must match too; its group is what the error is about
+    pattern: str | None = (
+        None  # must match too; the group that took part is what the error is about
+    )
     cuda_error: int | None = None
     kind: str = "error"  # error; guess (a warning that can be false); or program (not the setup)
 
@@ -189,10 +191,12 @@ SIGNS = (
     _sign(
         "missing-library",
         "a CUDA library was not found",
-        "cannot open shared object file|unable to load any of {libcudnn|is not found or cannot be",
+        "cannot open shared object file|unable to load any of {libcudnn|is not found or cannot be"
+        "|.dll not found|.dll. error code 126",
         "other-major not-installed",
         pattern=r"(lib(?!cuda\.|nvidia-|curl|cups|cue|nvme)(?:cu|nv|nccl|npp)[\w-]{1,60}\.so[.\d]*)"
-        rf"(?:{_CANNOT_OPEN}|, libcudnn| is not found)",
+        rf"(?:{_CANNOT_OPEN}|, libcudnn| is not found)"
+        r"|((?:cu|nv)[a-z_]{1,30}64_[\d_]{1,9}\.dll)(?:(?: is)? not found|\. error code 126)",
     ),
     _sign(
         "no-torch-cuda",
@@ -248,6 +252,19 @@ SIGNS = (
         "compiler-too-old",
     ),
     _sign(
+        "no-c-compiler",
+        "Triton builds a launcher before its first kernel, and found no C compiler",
+        "failed to find c compiler",
+        "no-c-compiler",
+    ),
+    _sign(
+        "libc-too-old",
+        "a library was built on a newer system than this one",
+        "glibc_|glibcxx_|cxxabi_",
+        "old-libc",
+        pattern=r"version [`']((?:glibc|glibcxx|cxxabi)_[\d.]{1,12})' not found",
+    ),
+    _sign(
         "unsupported-architecture",
         "the build's arch list names a target that this toolkit or torch does not know",
         "unsupported gpu architecture|unknown cuda arch",
@@ -279,6 +296,9 @@ SIGNS = (
         "is not compatible with the current pytorch|minimum and maximum cuda capability"
         "|which is of compute capability (cc)|which is of cuda capability",
         "no-code false-alarm",
+        pattern=r"(?:(sm_[1-9]\d{1,2}) )?is not compatible with the current pytorch"
+        r"|which is of (?:compute capability \(cc\)|cuda capability)(?: ([1-9]\d?\.\d))?"
+        r"|minimum and maximum cuda capability",
         kind="guess",
     ),
     _sign(

@@ -93,7 +93,7 @@ def _error(sign: Sign, text: bytes, match: re.Match[bytes], lines_before: int) -
     start, end = match.span()
     left = max(max(text.rfind(each, 0, start) for each in b"\r\n") + 1, start - _QUOTED // 2)
     right = re.split(rb"[\r\n]", text[end : end + _QUOTED // 2], maxsplit=1)[0]
-    subject = text[slice(*match.span(1))] if match.lastindex else b""
+    subject = text[slice(*match.span(match.lastindex))] if match.lastindex else b""
     return LogError(
         name=sign.name,
         kind=sign.kind,

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from gpuwhy.facts import drivers
-from gpuwhy.facts.capability import Capability
+from gpuwhy.facts.capability import Capability, canonical
 from gpuwhy.facts.drivers import Version, dotted, parse_version
 from gpuwhy.facts.log_causes import CAUSES
 from gpuwhy.facts.log_signs import SIGNS
+from gpuwhy.facts.torch_builds import FAMILY
 from gpuwhy.judge.advice import upgrade
 from gpuwhy.judge.wording import listed
 from gpuwhy.model.check import CheckResult, GpuResult
@@ -18,11 +20,20 @@ from gpuwhy.model.machine import Machine
 
 _SIGNS = {sign.name: sign for sign in SIGNS}
 _KINDS = ("error", "program", "guess")
-_ABOUT_A_LIBRARY = ("missing-library", "no-torch-cuda")
+_NVIDIAS = re.compile("nvjitlink|nccl|nvshmem|cu(?:dnn|blas|sparse|solver|pti|da)")
 
 
 def explain_errors(errors: Sequence[LogError], check: CheckResult | None) -> ExplainResult:
     results = check.results if check else ()
+    notes: tuple[str, ...] = ()
+    if gpu := _gpu_in(errors):
+        same = [each for each in results if _is_or_may_be(each, gpu)]
+        if results and not same:
+            notes = (
+                f"the log is from a GPU of compute capability {gpu}, not from {_checked(results)};"
+                f" add --gpu {gpu}, or --machine with that machine's probe",
+            )
+        results = tuple(same)
     explained = [_explain(error, results) for error in errors]
     explained.sort(
         key=lambda each: (each.kind == "guess", not each.findings, _KINDS.index(each.kind))
@@ -33,7 +44,20 @@ def explain_errors(errors: Sequence[LogError], check: CheckResult | None) -> Exp
         status = "no-known-error"
     elif explained[0].kind == "guess" and status == "likely" and set(torch) == {"runs"}:
         status = "false-alarm"
-    return ExplainResult(status=status, errors=tuple(explained), checked=_checked(results))
+    return ExplainResult(
+        status=status, errors=tuple(explained), checked=_checked(results), notes=notes
+    )
+
+
+def _gpu_in(errors: Sequence[LogError]) -> Capability | None:
+    """torch's warning names the GPU that the log was written on."""
+    named = next((each.subject for each in errors if each.kind == "guess"), None)
+    return Capability.of(int(re.sub(r"\D", "", named))) if named else None
+
+
+def _is_or_may_be(result: GpuResult, gpu: Capability) -> bool:
+    own = result.gpu.compute_capability
+    return not own or canonical(Capability.parse(own)) == canonical(gpu)
 
 
 def _checked(results: Sequence[GpuResult]) -> str | None:
@@ -63,15 +87,40 @@ def _explain(error: LogError, results: Sequence[GpuResult]) -> LogError:
 
 
 def _causes(finding: Finding, error: LogError, codes: set[str]) -> bool:
-    words = " ".join([finding.message, finding.shows or "", *finding.details.values()])
-    if finding.code == "missing-library" and error.name in _ABOUT_A_LIBRARY:
-        return str(error.subject) in words
-    if error.kind == "guess" and finding.package != "torch":
-        return False
+    if error.name in ("missing-library", "no-torch-cuda"):
+        if finding.code == "cpu-only-build":
+            return finding.code in codes
+        lacking = f"{finding.details.get('needs')}, {finding.details.get('also')}".lower()
+        return finding.code == "missing-library" and str(error.subject).lower() in lacking.split(
+            ", "
+        )
     sign, shows = _SIGNS[error.name], (finding.shows or "").lower()
     # A phrase that several signs share is told apart by its pattern, so only codes count there.
     same_words = not sign.pattern and any(phrase in shows for phrase in sign.phrases)
-    return finding.code in codes or same_words
+    return (finding.code in codes or same_words) and _same_subject(finding, error)
+
+
+def _same_subject(finding: Finding, error: LogError) -> bool:
+    """An environment often has other faults of the same kind as the one in the log."""
+    words = " ".join([finding.message, finding.shows or "", finding.file or ""]).lower()
+    line = error.text.lower()
+    if error.name == "torch-warning":
+        return finding.package in ("torch", "pytorch", "libtorch")
+    if error.name == "companion-mismatch":
+        return finding.package in (*FAMILY, "pytorch")
+    if error.name == "missing-dll":
+        return ".dll" in words or ".pyd" in words
+    if error.name == "compiler-too-old":
+        return ("gpu-name" in line) == ("gpu-name" in words)
+    if error.name in ("nvjitlink-symbol", "library-symbol", "cudnn-mismatch"):
+        family = _NVIDIAS.search((error.subject or "cudnn").lower())
+        return family is not None and re.search(rf"(?:lib|-|: _*){family[0]}", words) is not None
+    if error.name == "torch-symbol":
+        place = re.search(r"-packages/([^/:]+)", line)
+        return not (place and finding.file) or place[1] in str(finding.file).lower().split("/")
+    if error.name == "libc-too-old":
+        return str(error.subject).lower().partition("_")[0] + "_" in words
+    return error.name != "no-c-compiler" or "c compiler" in words
 
 
 def _asked_cuda(error: LogError) -> Version | None:
