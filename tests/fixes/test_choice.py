@@ -233,3 +233,35 @@ def test_odd_metadata_never_reaches_a_command():
         packages = (package("app 1"), Package(name=name, version=version))
         found = fixes("missing-library", packages, needs="libx.so", owner=name)
         assert [fix.command for fix in found] == [None, None]
+
+
+def test_only_wheels_that_the_new_torch_overwrites_are_uninstalled():
+    others = map(package, ("nvidia-cutlass-dsl-libs-cu13 4", "nvidia-cuda-nvcc-cu11 11.8"))
+    command = fixes("no-kernel-image", (TORCH, CUDNN, *others))[0].command
+    assert command.startswith(f"{PIP} uninstall -y nvidia-cudnn-cu13\n")
+    on_windows = fixes("no-kernel-image", (TORCH, CUDNN), platform="windows-x86_64")[0].command
+    assert "uninstall" not in on_windows
+
+
+def test_a_missing_cudnn_suits_the_gpu_and_the_packages_cuda():
+    app, needs = package("app 1", cuda="12.4"), "libcudnn.so.9"
+    for gpu, series in (("6.1", "9.10"), ("9.0", "9")):
+        command = fixes("missing-library", (app,), gpu=gpu, needs=needs)[0].command
+        assert f"'nvidia-cudnn-cu12=={series}.*'" in command
+    newer = (app._replace(cuda="13.0"),)
+    assert not fixes("missing-library", newer, gpu="9.0", driver="550", needs=needs)[0].command
+
+
+@pytest.mark.parametrize(
+    "packages",
+    [
+        ["torch 2.10.0.dev20251001+cu130"],
+        ["torch 2.9.0a0+145a3a7"],
+        ["torchvision 0.24.1", "torch 2.9.1+cu130"],
+    ],
+)
+def test_a_build_is_never_reinstalled_from_an_index_that_lacks_it(packages):
+    installed = tuple(map(package, packages))
+    options = {"platform": "linux-aarch64", "needs": "libx.so", "owner": installed[0].name}
+    fix = fixes("missing-library", installed, **options)[0]
+    assert (fix.command, fix.text.endswith("from where it came")) == (None, True)

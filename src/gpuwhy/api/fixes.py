@@ -8,16 +8,21 @@ from collections.abc import Sequence
 
 from gpuwhy.api.software import Gatherer
 from gpuwhy.model.check import GpuResult
+from gpuwhy.model.finding import Finding
 from gpuwhy.model.machine import Machine
 from gpuwhy.software.local import Found
 
 _CONDAS = ("conda", "mamba", "micromamba")
 
 
+def _takes_a_command(finding: Finding) -> bool:
+    return finding.severity != "note" and bool(finding.package or finding.file)
+
+
 def add_commands(
     results: list[GpuResult], machine: Machine, found: Sequence[Found], gatherer: Gatherer
 ) -> list[GpuResult]:
-    if not any(f.package and f.severity != "note" for result in results for f in result.findings):
+    if not any(map(_takes_a_command, (f for result in results for f in result.findings))):
         return results  # a healthy setup does not pay for the tables
     from gpuwhy.judge.fixes import with_commands
     from gpuwhy.judge.shell import Terminal

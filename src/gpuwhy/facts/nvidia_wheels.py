@@ -38,6 +38,7 @@ COMPONENTS = {
     "npp": Component(wheel="npp", conda="libnpp"),
 }
 NVCC = Component(wheel="cuda-nvcc", conda="cuda-nvcc")
+_WITH_TORCH = {row.wheel for row in COMPONENTS.values()} - {"npp", "nvjpeg"} | {"nvtx"}
 # 9.11 dropped the GPUs before Turing. Source: cuDNN 9.11 release notes.
 LAST_CUDNN_BEFORE_TURING = "9.10"
 
@@ -79,9 +80,9 @@ def wheel_folder(component: Component, major: int) -> str:
 
 
 def overwrites(wheel: str, major: int) -> bool:
-    """Whether this installed wheel shares its paths with its twin for another CUDA major."""
+    """Whether torch for this CUDA major brings a twin that shares this installed wheel's paths."""
     found = re.fullmatch(r"nvidia-(.+)-cu(\d\d)", wheel)
-    if not found or int(found[2]) == major:
+    if not found or int(found[2]) == major or found[1] not in _WITH_TORCH:
         return False
     apart = any(row.wheel == found[1] and row.numbers is None for row in COMPONENTS.values())
     return apart or major < 13

@@ -24,7 +24,8 @@ _RULES = {
     "compiler-too-old": libraries.for_ptxas,
     "compiler-too-new": libraries.for_ptxas,
 }
-# A finding's own general advice, which an exact fix replaces and might contradict.
+# A finding's own general advice, which an exact fix replaces and might contradict. This and
+# _as_command read other rules' words: tests/fixes/test_wording.py fails when those change.
 _GENERAL = re.compile(
     r"(?:use|install) an? (?:\w+ )?build|(?:re|un)?install (?!driver)|point |.*`gpuwhy pick"
 )
@@ -51,6 +52,8 @@ def with_commands(
         for package in result.packages:
             if package.source in by_source:
                 homes.setdefault(package.name, []).append(by_source[package.source])
+        if len(setups) == 1:
+            homes[None] = [setups[0][1]]  # a shadowed library need not stop any one package
         findings = tuple(
             _with_commands(each, homes.get(each.package, [])) for each in result.findings
         )
@@ -65,7 +68,7 @@ def _with_commands(finding: Finding, homes: list[Setup]) -> Finding:
     if len(homes) != 1 or finding.severity == "note" or finding.waived:
         return finding
     setup = homes[0]
-    exact = _exact(setup, finding)
+    exact = _exact(setup, finding) if finding.package else []
     if setup.in_image:
         exact = [fix._replace(text=f"in the image, {fix.text}") for fix in exact]
     own = [fix for fix in finding.fixes if not (exact and _GENERAL.match(fix.text))]

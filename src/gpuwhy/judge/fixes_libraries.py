@@ -10,9 +10,9 @@ from gpuwhy.facts import nvidia_wheels as wheels
 from gpuwhy.facts.drivers import dotted
 from gpuwhy.facts.frameworks import FIND_WHEELS, framework_of
 from gpuwhy.facts.nvidia_wheels import Component
-from gpuwhy.facts.platforms import system_of
+from gpuwhy.facts.platforms import LINUX_AARCH64, system_of
 from gpuwhy.facts.toolkits import TOOLKITS, targets_of
-from gpuwhy.facts.torch_builds import INDEX
+from gpuwhy.facts.torch_builds import FAMILY, INDEX
 from gpuwhy.judge.fixes_setup import Setup, allows, name_of
 from gpuwhy.judge.fixes_torch import torch_fixes
 from gpuwhy.judge.loader import parse_target
@@ -37,17 +37,28 @@ def for_missing_library(setup: Setup, finding: Finding) -> list[Fix]:
         major
         for major in wheels.MAJORS
         if all(major in wheels.majors_with(*each) for each in found.items())
-        and all(meets_floor(need, major) for need in setup.needs)
     ]
+    # A SONAME such as libcudnn.so.9 serves two majors, and only the package's own will do.
+    majors = [major for major in majors if major in own] or majors
+    majors = [major for major in majors if all(meets_floor(need, major) for need in setup.needs)]
     installer = setup.installer(asker)
     if not (found and majors and installer):
         return []
     major = max(majors, key=lambda each: (each in own, each in of_torch, each == 12))
     if installer == "conda":
-        specs = [f"{component.conda}={number}" for component, number in found.items()]
+        specs = [f"{each.conda}={_series(setup, each, number)}" for each, number in found.items()]
         command = setup.conda(*specs, f"cuda-version={major}")
         return [Fix(text=f"install {listed(each.conda for each in found)}", command=command)]
     return [_add_wheels(setup, installer, asker, found, major)]
+
+
+def _before_turing(setup: Setup) -> bool:
+    return any(gpu < (7, 5) for need in setup.needs for gpu in capabilities_of(need))
+
+
+def _series(setup: Setup, component: Component, number: int) -> str:
+    early = (component.wheel, number) == ("cudnn", 9) and _before_turing(setup)
+    return wheels.LAST_CUDNN_BEFORE_TURING if early else str(number)
 
 
 def _add_wheels(
@@ -68,6 +79,8 @@ def _add_wheels(
             text = f"replace {setup.label(asker)} with a build for {setup.label(rivals[0])}, which"
             return Fix(text=f"{text} {listed(users)} requires: both cannot be installed at once")
         wanted = setup.wanted(name)
+        if not wanted or allows(wanted, f"{_series(setup, component, number)}.2.21"):
+            series = series and SpecifierSet(f"=={_series(setup, component, number)}.*")
         pinned = any(each.operator == "==" for each in wanted)
         leaving += rivals
         coming[name] = f"{name}{wanted if pinned else wanted & series}"
@@ -100,7 +113,11 @@ def reinstall(setup: Setup, name: str) -> list[Fix]:
         command = setup.conda("--force-reinstall", f"{package.name}={package.version}")
         return [Fix(text=text, command=command)]
     backend = re.search(r"\+(cu\d+|cpu)$", package.version)
-    if "+" in package.version and not (backend and name.startswith("torch")):
+    foreign = "+" in package.version and not (backend and name.startswith("torch"))
+    # Under the same version, PyPI has only a CPU build of these for Arm.
+    untagged = name in FAMILY and not backend and setup.platform == LINUX_AARCH64
+    untagged = untagged and "+" in str(setup.packages.get("torch", package).version)
+    if foreign or untagged or re.search(r"dev|a0", package.version):
         return [Fix(text=f"{text}, from where it came")]
     index = ["--index-url", INDEX + backend[1]] if backend else []
     words = ["--force-reinstall", "--no-deps", f"{name}=={package.version}", *index]
@@ -134,8 +151,8 @@ def for_two_owners(setup: Setup, finding: Finding) -> list[Fix]:
 def for_dropped_gpu(setup: Setup, finding: Finding) -> list[Fix]:
     name = name_of(finding.details.get("library", "").partition(" ")[0])
     installer = setup.installer(name)
-    early = any(gpu < (7, 5) for need in setup.needs for gpu in capabilities_of(need))
-    if not (early and installer and name in ("nvidia-cudnn-cu12", "cudnn", "libcudnn")):
+    is_cudnn = name in ("nvidia-cudnn-cu12", "cudnn", "libcudnn")
+    if not (is_cudnn and installer and _before_turing(setup)):
         return []
     last = wheels.LAST_CUDNN_BEFORE_TURING
     text = f"go back to cuDNN {last}, the last with code for this GPU"

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from gpuwhy.facts.drivers import dotted
 from gpuwhy.facts.nvidia_wheels import overwrites
+from gpuwhy.facts.platforms import system_of
 from gpuwhy.facts.torch_builds import FAMILY, INDEX, TORCHAUDIO_FOR_ANY_13, Build, builds
 from gpuwhy.judge.fixes_setup import Setup, allows
 from gpuwhy.judge.pick_commands import pins_of
@@ -107,6 +108,8 @@ def _objections(setup: Setup, offer: Offer) -> Iterator[tuple[str, str]]:
 
 def _in_the_way(setup: Setup, major: int) -> list[str]:
     """Installers leave the old build's wheels, and the new ones would share their files."""
+    if system_of(setup.platform) == "windows":  # there torch's wheel holds the libraries
+        return []
     old = [name for name in setup.packages if overwrites(name, major)]
     # Uninstalling one twin deletes the files of both.
     twins = {re.sub(r"\d\d$", str(major), name) for name in old}
