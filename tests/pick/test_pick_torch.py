@@ -164,3 +164,15 @@ def test_the_script_measures_pypis_rows_and_keeps_the_others(monkeypatch, tmp_pa
     assert set(new["BUILDS"]) == {*torch_table.BUILDS, added}
     assert new["RELEASES"]["9.0.0"][0] == "3.13"
     assert {row[6] for row in torch_table.BUILDS} <= torch_table.SOURCES.keys()
+
+
+def test_a_jetson_is_held_to_its_jetpack():
+    notes = gpuwhy.pick_torch(gpus="AGX Orin").results[0].notes
+    assert notes[0] == "on AGX Orin (8.7) it needs JetPack 7.2 or newer"
+    assert "supports CUDA 10.2," in advice(gpus="Jetson Nano")[-1]
+    assert gpuwhy.pick_archs(gpus="7.2").toolkits[-1] == "11.8"
+
+
+def test_no_advice_on_triton_where_it_cannot_work():
+    assert gpuwhy.pick_torch(gpus="K80", driver="470").results[0].notes == ()
+    assert "torch.compile" in gpuwhy.pick_torch(gpus="T4", driver="470").results[0].notes[0]

@@ -13,7 +13,7 @@ from gpuwhy.facts.torch_builds import (
     Build,
     builds,
 )
-from gpuwhy.judge.pick_needs import floor_of
+from gpuwhy.judge.pick_needs import capabilities_of, driver_advice, floor_of, is_jetson
 from gpuwhy.judge.pick_torch import Offer, build_for, caveats, oldest_branch, status_of
 from gpuwhy.judge.shell import command_line
 from gpuwhy.model.pick import Commands, Need, TorchChoice
@@ -52,6 +52,12 @@ def choice_of(offer: Offer, needs: Sequence[Need]) -> TorchChoice:
         notes.append(
             f"uninstall any {' and '.join(bare)} first: on Arm, no version tells the builds apart"
         )
+    for need in needs:
+        if not need.cuda and any(map(is_jetson, capabilities_of(need))):
+            branch = oldest_branch(build_for(offer, need), need) or 0
+            notes.append(f"on {', '.join(need.gpus)} it needs {driver_advice(need, branch)}")
+    if any("8.7" in need.capabilities for need in needs):
+        notes.append("it has no sm_87: Orin runs its sm_80 code, and torch may warn about that")
     if build.cuda > NEWEST_UV_BACKEND:
         notes.append(f"uv 0.13 does not know {build.backend} as a --torch-backend")
     return TorchChoice(

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from gpuwhy.facts import drivers
-from gpuwhy.facts.architectures import can_drive
+from gpuwhy.facts.architectures import JETSON_RELEASES, can_drive
 from gpuwhy.facts.capability import TEGRA, THOR, Capability, Target, canonical
 from gpuwhy.facts.drivers import BRANCHES, FLOORS, Version, dotted, parse_version
 from gpuwhy.facts.platforms import LINUX_AARCH64, LINUX_X86_64, WINDOWS_X86_64
 from gpuwhy.judge.host import effective_cuda
-from gpuwhy.judge.loader import usable
+from gpuwhy.judge.loader import drivers_for, usable
 from gpuwhy.model.finding import Finding, Fix
 from gpuwhy.model.machine import Card, Gpu, Machine
 from gpuwhy.model.pick import Need
@@ -119,10 +119,20 @@ def meets_floor(need: Need, major: int) -> bool:
 
 def other_drivers(need: Need) -> Iterator[Need]:
     """The machine under each branch that supports all its GPUs, oldest first."""
+    # A Jetson's driver comes with JetPack, which ended early for the older ones.
+    last = min(
+        (drivers_for(each)[-1][1] for each in capabilities_of(need) if _has_ended(each)),
+        default=_NEWEST_CUDA,
+    )
     for branch, (cuda, _) in BRANCHES.items():
         changed = need._replace(driver=str(branch), cuda=dotted(cuda))
-        if drives(changed):
+        if cuda <= last and drives(changed):
             yield changed
+
+
+def _has_ended(capability: Capability) -> bool:
+    releases = JETSON_RELEASES.get(capability.number)
+    return releases is not None and releases[-1] != max(drivers.JETSON)
 
 
 def driver_advice(need: Need, branch: int) -> str:

@@ -105,7 +105,9 @@ def caveats(offer: Offer, needs: Sequence[Need]) -> list[str]:
         for gpu in later
     ]
     # Every Triton since torch 2.0 bundles a ptxas of CUDA 12 or later.
-    if any(system_of(n.platform) == "linux" and (cuda_of(n) or (12,)) < (12,) for n in needs):
+    linux = [need for need in needs if system_of(need.platform) == "linux"]
+    # Before 7.0 Triton does not work at all.
+    if any((cuda_of(n) or (12,)) < (12,) and capabilities_of(n)[-1] >= (7, 0) for n in linux):
         found.append("torch.compile needs driver 525, or TRITON_PTXAS_PATH set to CUDA 11's ptxas")
     return found
 
