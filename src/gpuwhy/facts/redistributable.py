@@ -270,8 +270,8 @@ STATIC_RUNTIME = (
     b"libcuda.so.1",
     b"cuGetExportTable",
 )
-# The Windows runtime of 13.5 has no error texts.
-STATIC_RUNTIME_WINDOWS = (b"cuGetExportTable", b"CUDA_MODULE_LOADING")
+# On Windows, 13.5 has no error texts. These are in cudart_static.lib 13.0, and in cuRAND's DLL.
+STATIC_RUNTIME_WINDOWS = (b"cuGetExportTable", b"nvcuda.dll", b"NvOptimusEnablementCuda")
 TOOL_MARK = b"%s: NVIDIA (R) %s"  # in nvcc, ptxas, nvlink, fatbinary, cuobjdump and nvdisasm
 # LLVM bitcode shows no names. SHA-256 of libdevice.10.bc in CUDA 12.9, CUDA 13.0 and Triton.
 LIBDEVICE = (

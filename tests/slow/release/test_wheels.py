@@ -2,10 +2,12 @@
 
 import shutil
 import subprocess
+import zipfile
 
 import pytest
 
 import gpuwhy
+from gpuwhy.facts.redistributable import STATIC_RUNTIME_WINDOWS
 from tests.support.binaries import wheel
 from tests.support.corpus import PACKAGES, nvidia_wheel, package
 from tests.support.release import audited, problems
@@ -79,3 +81,13 @@ def test_nvidias_files_are_known_under_another_name(tmp_path, part, platform, na
         subprocess.run(["patchelf", "--set-soname", "libsomething-else.so.1", copy], check=True)
     (artifact,) = gpuwhy.audit(wheel(tmp_path, "d", {"d/x": copy.read_bytes()})).artifacts
     assert [(each.component, each.static) for each in artifact.nvidia_files] == [(component, False)]
+
+
+@pytest.mark.parametrize(
+    ("prefix", "ending", "static"),
+    [("nvidia_curand_cu12", ".dll", True), ("bitsandbytes-0.48.2-py3-none-win", "128.dll", False)],
+)
+def test_the_marks_of_a_static_runtime_on_windows(prefix, ending, static):
+    with zipfile.ZipFile(package(prefix)) as archive:
+        content = archive.read(next(name for name in archive.namelist() if name.endswith(ending)))
+    assert [mark in content for mark in STATIC_RUNTIME_WINDOWS] == [static] * 3
