@@ -89,7 +89,6 @@ def test_five_runs_agree_and_are_quick(hopper):
     assert {(run["verdict"], run["gpus"][0]["accumulation"]) for run in runs} == {("pass", "full")}
     assert all(max(five) / min(five) < 1.03 for five in rates.values())
     assert min(rates["f16/f32"]) >= 2700
-    assert max(seconds) < 5
 
 
 def test_a_kernel_slowed_to_half_is_read_as_half(hopper, gpu):

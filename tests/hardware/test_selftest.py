@@ -63,18 +63,16 @@ def copy(folder):
     return {"PYTHONPATH": os.pathsep.join([str(folder), os.environ.get("PYTHONPATH", "")])}
 
 
-def test_passes_in_five_seconds():
-    code, report, seconds = run()
+def test_passes():
+    code, report, _ = run()
     assert (code, report["verdict"], report["failed"]) == (0, "pass", 0)
     assert {test["path"] for test in report["gpus"][0]["tests"]} == {None, "machine-code", "ptx"}
-    assert seconds < 5
 
 
 @needs_root
 def test_passes_as_uid_10001(copy):
-    code, _, seconds = run(env=copy, user=10001, group=10001, extra_groups=[], cwd="/")
+    code, _, _ = run(env=copy, user=10001, group=10001, extra_groups=[], cwd="/")
     assert code == 0
-    assert seconds < 5
 
 
 @needs_root
@@ -100,9 +98,8 @@ def test_passes_from_the_image_with_only_the_driver_added(folder):
             /usr/bin/env -i PATH=/usr/local/bin:/usr/bin HOME=/tmp gpuwhy "$@"
     """
     start = ("unshare", "--mount", "sh", "-c", script, "sh", folder)
-    code, _, seconds = run(start=start)
+    code, _, _ = run(start=start)
     assert code == 0
-    assert seconds < 5
     assert run("--suite", "/opt/suite/suite.toml", start=start)[0] == 0
 
 

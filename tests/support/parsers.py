@@ -28,6 +28,7 @@ from gpuwhy.software.scanner import Scanner
 from gpuwhy.tree.content import Streamed
 from tests.support import binaries as b
 from tests.support import images
+from tests.support.text_parsers import TEXT_PARSERS
 
 MACHINE = Machine(
     driver=Driver(version="550"), gpus=(Gpu(compute_capability="9.0"),), platform="linux-x86_64"
@@ -192,3 +193,4 @@ PARSERS = {
         ],
     ),
 }
+PARSERS |= TEXT_PARSERS
