@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,3 +57,16 @@ def in_turns(*commands: Command, rounds: int = 3, good: Sequence[int] = (0,)) ->
     """The median of each, after one round that warms the page cache."""
     runs = [[cost_of(command, good=good) for command in commands] for _ in range(rounds + 1)]
     return [median(costs) for costs in zip(*runs[1:], strict=True)]
+
+
+def memory_of_all(command: Command) -> float:
+    """The peak of the resident megabytes of a process and its children together, sampled."""
+    peak = 0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(OSError):
+                children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()
+                files = (Path(f"/proc/{pid}/statm") for pid in (process.pid, *children.split()))
+                peak = max(peak, sum(int(file.read_text().split()[1]) for file in files))
+            time.sleep(0.005)
+    return peak * os.sysconf("SC_PAGE_SIZE") / 1e6

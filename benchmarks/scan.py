@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import gpuwhy
-from benchmarks.measure import GPUWHY, compile_gpuwhy, cost_of, in_turns, median
+from benchmarks.measure import GPUWHY, compile_gpuwhy, cost_of, in_turns, median, memory_of_all
 from tests.support.binaries import fatbin, library
 from tests.support.corpus import cuobjdump, package, torch_site_packages
 
@@ -31,6 +31,7 @@ def environment() -> None:
     ours, peer = in_turns([*SCAN, folder], ["sh", "-c", each, "sh", cuobjdump(), *libraries])
     print(f"site-packages: {ours}; cuobjdump on its {len(libraries)} libraries {peer}; ", end="")
     print(f"{peer.seconds / ours.seconds:.1f} times faster")
+    print(f"site-packages, with its workers: {memory_of_all([*SCAN, folder]):.0f} MB")
 
 
 def wheel() -> None:

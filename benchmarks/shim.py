@@ -34,8 +34,7 @@ def milliseconds(command: list[str], env: dict[str, str], runs: int) -> float:
     return statistics.median(once() for _ in range(runs))
 
 
-def report(shim: gpuwhy.ShimEnv) -> float:
-    """Prints the figures, and returns the worst ratio of a call."""
+def report(shim: gpuwhy.ShimEnv) -> None:
     times = call_times(shim)
     print(f"{'call':32}{'status':>7}{'direct ns':>12}{'shim ns':>12}{'ratio':>7}")
     for name, status, direct, through in times:
@@ -43,7 +42,6 @@ def report(shim: gpuwhy.ShimEnv) -> float:
     plain, child = (milliseconds(["true"], dict(env), 50) for env in ({}, shim.variables))
     launcher = milliseconds([sys.executable, "-m", "gpuwhy", "shim", "run", "true"], {}, 5)
     print(f"`true`: {plain:.1f} ms alone, {child:.1f} as a child, {launcher:.0f} by `shim run`")
-    return max(through / direct for _, _, direct, through in times)
 
 
 if __name__ == "__main__":

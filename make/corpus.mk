@@ -1,10 +1,18 @@
-.PHONY: corpus bench fuzz test-limits
+.PHONY: corpus bench bench-scan bench-gpu fuzz test-limits
 
 # Downloads about 5 GB of real packages, once.
 corpus: $(DEV)
 	$(BIN)/python -m pytest -q tests/slow/corpus
 
-bench: $(DEV)
+bench: bench-scan bench-environment bench-fleet bench-audit bench-explain
+
+# Needs a real GPU. Run it with a PYTHON that has gpuwhy, pynvml and torch installed.
+bench-gpu:
+	$(PYTHON) -m benchmarks.probe
+	$(PYTHON) -m benchmarks.shim
+	$(PYTHON) -m benchmarks.environment "$$(command -v $(PYTHON))"
+
+bench-scan: $(DEV)
 	$(BIN)/python -m benchmarks.scan
 
 FUZZ_SECONDS ?= 600

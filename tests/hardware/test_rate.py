@@ -75,7 +75,7 @@ def hopper(gpu):
         pytest.skip("these figures are those of an H100 or H200")
 
 
-def test_five_runs_agree_and_are_quick(hopper):
+def test_five_runs_agree(hopper):
     runs, seconds = [], []
     for _ in range(5):
         start = time.monotonic()

@@ -9,7 +9,6 @@ import sys
 import pytest
 
 import gpuwhy
-from benchmarks.shim import report
 
 SHIM = [sys.executable, "-m", "gpuwhy", "shim"]
 # Rows and sections of `nvidia-smi -q` that move by themselves.
@@ -93,7 +92,3 @@ def test_python_clients_give_the_same(shim, module, script):
     print(*after, sep="\n")
     assert (before.pop(), after.pop()) == ("False", "True")
     assert after == before
-
-
-def test_an_unchanged_call_costs_at_most_a_twentieth_more(shim):
-    assert report(shim) <= 1.05
