@@ -21,3 +21,14 @@ def test_check_by_name_and_by_list(cli, index):
     assert "wrong hash" in run.json["errors"][0]["cause"]
     assert [file["verdict"] for file in run.json["results"][0]["files"]] == ["runs"]
     assert "secret" not in run.out + run.err
+
+
+def test_a_mistaken_address_keeps_its_password(cli, index):
+    address = index.with_login("me:secret")
+    for words in (
+        ["git+" + address],
+        [address.replace("http", "htp")],
+        ["demo", "--index-url", address.removeprefix("http://")],
+    ):
+        run = cli("check", *words, "--gpu", "H100")
+        assert (run.code, "secret" in run.out + run.err) == (2, False)

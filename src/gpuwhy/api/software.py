@@ -104,7 +104,7 @@ class Gatherer(ExitStack):
             if os.path.isdir(target) and (installed := self.environments.in_folder(target)):
                 return [installed]
             return from_path(target, self.cache, self.progress)
-        if re.match(rf"(?i)(?:https?|file)://|{_NAME}\s*(?:[<>]|[=!~]=|@|\()", target):
+        if re.match(rf"(?i)[a-z][a-z+]+://|{_NAME}\s*(?:[<>]|[=!~]=|@|\()", target):
             return self._by_name(target)
         if not re.fullmatch(_NAME, target) or re.search(_FILE_ENDING, target):
             raise InputError(target, "no such file or directory")

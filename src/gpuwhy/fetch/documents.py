@@ -63,6 +63,8 @@ def as_url(location: str, folder: str = ".") -> str:
     """An address as it is, or a path as a file: address."""
     if is_url(location):
         return location
+    if re.match(r"[^/\\:]+:[^/\\]*@", location):  # as a path, its password would be printed
+        raise InputError(location.rpartition("@")[2], "an address starts with https://")
     try:
         return Path(os.path.abspath(os.path.join(folder, os.path.expanduser(location)))).as_uri()
     except ValueError:
