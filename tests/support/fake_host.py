@@ -108,7 +108,7 @@ class FakeHost(Host):
 
     def open_file(self, path):
         if _on_disk(path):
-            return super().open_file(path)
+            return open(path, "rb")
         path = self.realpath(path)
         content = ld_cache(self.cache, self.cpu) if path == "/etc/ld.so.cache" else None
         content = self.files.get(path, content)

@@ -11,7 +11,7 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
-    from typing import Any, BinaryIO
+    from typing import Any
 
 _READ = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
@@ -61,10 +61,6 @@ class Host:
             return None
         finally:
             os.close(descriptor)
-
-    def open_file(self, path: str) -> BinaryIO:
-        """For a stream, or to learn why a file cannot be read: this one raises OSError."""
-        return open(path, "rb")
 
     def stat(self, path: str) -> tuple[int, int] | None:
         """Mode and size, following links."""
