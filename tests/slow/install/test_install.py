@@ -60,7 +60,7 @@ def test_with_pipx(wheel, tools, tmp_path):
 
 
 def test_with_uvx(wheel, tools, tmp_path):
-    env = {**os.environ, "PATH": str(tools), "UV_CACHE_DIR": str(tmp_path), "UV_NO_BUILD": "1"}
+    env = {**os.environ, "PATH": str(tools), "UV_NO_CACHE": "1", "UV_NO_BUILD": "1"}
     command = [tools / "uvx", "--python", sys.executable, "--from", wheel, "gpuwhy", *CHECK]
     assert run(*command, env=env, cwd=tmp_path).startswith("runs")
 
