@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import gpuwhy
 from tests.support.binaries import fatbin, library, wheel
 from tests.support.environments import (
     MODERN,
@@ -16,6 +17,7 @@ from tests.support.environments import (
     shared,
     write,
 )
+from tests.support.fake_host import LIB, bare_metal
 
 PASCAL_ON = fatbin("sm_60", "sm_70", "sm_75", "sm_80", "sm_90")
 UNTELLABLE = ["c16", "c19", "c46", "c51"]
@@ -98,6 +100,19 @@ def test_c28_a_cuda_13_torch_on_a_cuda_12_driver(venv):
     result = venv.check(driver="575")
     assert alarms(result) == ("fails", ["driver-too-old"])
     assert finding(result, "driver-too-old").cuda_error == 35
+
+
+@pytest.mark.parametrize(
+    ("installed", "more"), [("580.95.05", []), ("575.57.08", ["driver-too-old"])]
+)
+def test_c37_software_is_judged_by_the_driver_that_a_reboot_brings(venv, installed, more):
+    venv.app("app", fatbin("sm_89", toolkit=(13, 0)))
+    host = bare_metal("4090", driver="550.90.07").add_library(LIB, "libcuda.so.1", installed)
+    with host.live():
+        machine = gpuwhy.probe(health=True)
+    result = gpuwhy.check(python=venv.prefix, machines=machine)
+    assert alarms(result) == ("fails", ["driver-library-mismatch", *more])
+    assert result.results[0].driver == "550.90.07"
 
 
 def test_c40_vllm_for_cuda_13_beside_torch_for_12(venv):

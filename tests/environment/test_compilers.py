@@ -66,3 +66,19 @@ def test_torch_compiles_for_the_exact_gpu_unless_it_knows_better(venv, nvrtc, gp
         "2.0.1", nvrtc, code=fatbin("sm_86", "sm_120"), more=dict.fromkeys(libraries, shared())
     )
     assert alarms(venv.check(gpu=gpu)) == expected
+
+
+def test_flashinfers_own_variable_comes_first(venv, tmp_path):
+    write(tmp_path, {f"{release}/bin/nvcc": compiler(release) for release in ("12.4", "12.8")})
+    venv.app().install("flashinfer-python", "0.5.3", {"flashinfer/jit.py": "import os"})
+    env = {"CUDA_HOME": f"{tmp_path}/12.4", "FLASHINFER_NVCC": f"{tmp_path}/12.8/bin/nvcc"}
+    assert alarms(venv.check(gpu="5090", env=env)) == FINE
+
+
+def test_the_nvrtc_that_an_upgrade_left_behind_is_not_torchs(venv):
+    venv.torch("2.7.0", "12.8")
+    for release, name in (("11.8", "libnvrtc.so.11.2"), ("12.8", "libnvrtc.so.12")):
+        files = {f"nvidia/cuda_nvrtc/lib/{name}": shared(data=compiler(release))}
+        venv.install(f"nvidia-cuda-nvrtc-cu{release[:2]}", release, files)
+    assert alarms(venv.check(gpu="5090")) == FINE
+    assert alarms(venv.check(gpu="12.1")) == TOO_OLD

@@ -1,6 +1,8 @@
 """Which environment is checked, and which package owns which file."""
 
+import errno
 import json
+import os
 import sys
 
 import pytest
@@ -200,3 +202,40 @@ def test_records_as_windows_tools_save_them(venv, encoding):
     record = f'"a,b/_C.{EXTENSION}",,\r\n'
     (venv.site / "a-1.dist-info/RECORD").write_bytes(record.encode(encoding))
     assert judged(venv.check()) == {"a": "fails"}
+
+
+@pytest.mark.parametrize("folder", ["~orch", "torch.bak"])
+def test_what_nothing_can_import_is_passed_over(venv, folder):
+    write(venv.torch().site, {f"{folder}/lib/libtorch_cuda.so": shared(OLD)})
+    assert judged(venv.check()) == {"torch": "runs"}
+    assert judged(gpuwhy.check(venv.prefix, gpus="H100")) == {"torch": "runs"}
+
+
+def test_a_lost_interpreter_is_said(venv):
+    assert not venv.app().check().notes
+    (venv.base / "bin/python3.12").unlink()
+    for python in (venv.prefix, venv.prefix / "bin/python"):
+        result = gpuwhy.check(python=python, gpus="H100")
+        assert judged(result) == {"app": "runs"}
+        assert any("leads to no interpreter" in note for note in result.notes)
+
+
+def test_a_forbidden_folder_is_not_taken_for_an_empty_one(venv, monkeypatch):
+    def forbid(name, start):
+        real = getattr(os, name)
+
+        def call(path, **options):
+            if str(path).startswith(start):
+                raise PermissionError(errno.EACCES, "Permission denied")
+            return real(path, **options)
+
+        monkeypatch.setattr(os, name, call)
+
+    venv.app("gpu_app")
+    forbid("lstat", f"{venv.site}/gpu_app/")  # root may enter any real folder
+    result = venv.check()
+    assert alarms(result) == ("unknown", ["unreadable"])
+    assert [(each.path, each.cause) for each in result.errors] == [("gpu_app", "permission denied")]
+    forbid("scandir", str(venv.site))
+    with pytest.raises(gpuwhy.GpuwhyError, match="site-packages: permission denied"):
+        venv.check()

@@ -61,6 +61,61 @@ def test_an_environment_for_another_cpu_is_not_held_to_this_system(venv):
     assert (alarms(result), result.results[0].platform) == (("runs", []), "linux-ppc64le")
 
 
+def test_nor_to_the_interpreter_to_which_its_link_leads_here(venv):
+    python = shared(kind=2, needed=["libc.so.6"], rpath="$ORIGIN")
+    write(venv.base, {"bin/python3.12": python, "bin/libc.so.6": shared(soname="libc.so.6")})
+    venv.for_another_cpu().app(needed=["libc.so.6", "libstdc++.so.6"])
+    assert alarms(venv.check()) == ("runs", [])
+
+
+def test_a_package_whose_extension_is_gone_fails_but_a_slimmed_one_does_not(venv):
+    venv.app(more={f"app/_extra.{EXTENSION}": shared(), "app/libcore.so": shared(MODERN)})
+    (venv.site / f"app/_extra.{EXTENSION}").unlink()
+    assert alarms(venv.check()) == ("runs", [])
+    (venv.site / f"app/_C.{EXTENSION}").unlink()
+    assert alarms(venv.check()) == ("fails", ["missing-library"])
+    venv.torch(more={f"functorch/_C.{EXTENSION}": shared()})
+    (venv.site / f"torch/_C.{EXTENSION}").unlink()
+    assert finding(venv.check("torch"), "missing-library").details["owner"] == "torch"
+
+
+def test_a_build_for_cpus_over_one_for_gpus_fails_it(venv):
+    state = f"ort/state.{EXTENSION}"
+    gpu = {"ort/a.py": "x", state: shared(data=b"cuda"), "ort/libprovider.so": shared(MODERN)}
+    venv.install("ort-gpu", "1", gpu).install("ort", "1", {"ort/a.py": "x", state: shared()})
+    assert alarms(venv.check()) == ("fails", ["two-owners"])
+    assert finding(venv.check(), "two-owners").details["keep"] == "ort-gpu"
+    assert alarms(venv.install("ort-gpu", "1", gpu).check()) == ("runs", ["two-owners"])
+
+
+def test_one_missing_library_names_each_package_that_it_stops(venv):
+    venv.app("a", needed=["libcudart.so.99"]).app("b", needed=["libcudart.so.99"])
+    found = finding(venv.check(), "missing-library")
+    assert (found.package, found.details["also hits"]) == ("a", "b")
+
+
+def test_bitsandbytes_is_judged_by_its_build_for_torchs_cuda(venv):
+    builds = {
+        "bitsandbytes/libbitsandbytes_cuda118.so": shared(MODERN),
+        "bitsandbytes/libbitsandbytes_cuda128.so": shared(fatbin("sm_80")),
+    }
+    venv.install("bitsandbytes", "1", {"bitsandbytes/main.py": "import ctypes", **builds})
+    assert alarms(venv.torch(cuda="11.8").check()) == ("runs", [])
+    assert alarms(venv.torch(cuda="12.8").check()) == ("fails", ["no-kernel-image"])
+
+
+def test_the_jit_of_libraries_is_one_quiet_line(venv, cli):
+    names = ["libcufile.so.0", "libcusparseLt.so.0"]
+    venv.app(needed=names, rpath="$ORIGIN/../nvidia/lib")
+    for name in names:
+        venv.nvidia(f"nvidia-{name[3:-5]}", "1", f"lib/{name}", fatbin("compute_80"))
+    assert notes(venv.check()) == ["jit-compile"] * 2
+    for gpus in (["--gpu", "H100"], ["--gpu", "H100", "--gpu", "A100"]):
+        out = cli("--python", venv.prefix, *gpus).out
+        assert "jit-compile" not in out
+        assert out.count("note: the driver compiles parts of libcufile and libcusparseLt") == 1
+
+
 def test_a_cpu_only_torch_hides_no_other_fault(venv):
     (venv.torch(cuda=None).site / "torch/lib/libtorch_cpu.so").unlink()
     assert alarms(venv.check()) == ("fails", ["cpu-only-build", "missing-library"])
@@ -90,7 +145,10 @@ def test_a_deleted_or_emptied_library_names_its_package(venv):
     venv.torch(needed=["libnccl.so.99"]).nvidia("nvidia-nccl-cu12", "2.2", "nccl/lib/libnccl.so.99")
     path = venv.site / "nvidia/nccl/lib/libnccl.so.99"
     path.write_bytes(b"")
-    assert "broken-library" in alarms(venv.check())[1]
+    assert alarms(venv.check()) == ("fails", ["broken-library"])
+    path.write_bytes(shared(MODERN)[:300])
+    assert alarms(venv.check()) == ("fails", ["broken-library"])
+    assert "truncated" in finding(venv.check(), "broken-library").details["cause"]
     path.unlink()
     assert finding(venv.check(), "missing-library").details["owner"] == "nvidia-nccl-cu12"
 

@@ -31,7 +31,8 @@ def release_of(version: str | None) -> Version:
 
 # What a framework loads by path from NVIDIA's wheels before it links, in order; by first version.
 # Sources: _load_global_deps in torch/__init__.py of 2.5.1, 2.7.1, 2.9.1 and 2.14.1;
-# _load_nvidia_libraries in JAX 0.10.2's plugin; cuda-pathfinder 1.10, which CuPy 14 asks.
+# _load_nvidia_libraries in JAX 0.6.2 (new with jax-ml/jax#29462) and 0.10.2; cuda-pathfinder 1.10,
+# which CuPy 14 asks.
 _NEARLY_ALL = (
     "cublasLt cublas cudnn nvrtc nvrtc-builtins cudart cupti cufft curand nvJitLink cusparse "
     "cusparseLt cusolver nccl nvshmem_host cufile"
@@ -39,7 +40,7 @@ _NEARLY_ALL = (
 _PRELOADS = (
     ("torch", (2, 10), _NEARLY_ALL),
     ("torch", (2, 6), "nvrtc nvJitLink"),
-    ("jax", (0, 7), "cudart nvrtc cublas cublasLt nccl cupti cusparse cusolver cufft cudnn"),
+    ("jax", (0, 6, 2), "cudart nvrtc cublas cublasLt nccl cupti cusparse cusolver cufft cudnn"),
     ("cupy", (14,), _NEARLY_ALL),
 )
 
@@ -59,8 +60,9 @@ OPENED = {
     ),
 }
 
-# Extensions for libraries that a package's own instructions call optional.
-# Sources: the installation pages of CuPy, torchaudio, TorchCodec, Numba, NIXL and DALI.
+# Extensions that a package does without, or of which it needs only one.
+# Sources: the wheels of CuPy 13.6, torchaudio 2.8 and TorchCodec 0.7; Numba's np/ufunc/parallel.py;
+# torchvision/io/__init__.py. The names cusparselt and gpu_decoder are unverified.
 OPTIONAL = {
     "cupy": r"cudnn|cutensor|nccl|cusparselt",
     "torchaudio": r"ffmpeg|sox",
@@ -76,8 +78,11 @@ NEEDS_CUDNN = frozenset({"ctranslate2"})
 FIND_TOOLKIT = frozenset({"cupy"})
 
 # They find NVIDIA's wheels by themselves. Sources: torch/__init__.py; jax_plugins/cuda/__init__.py;
-# cuda-pathfinder, which CuPy 14 uses.
-FIND_WHEELS = frozenset({"torch", "jax", "cupy", "cuda-pathfinder", "tensorflow"})
+# cuda-pathfinder, which CuPy requires from 14. CuPy 13.6 has no RPATH.
+FIND_WHEELS = frozenset({"torch", "jax", "cuda-pathfinder", "tensorflow"})
+
+# Of their builds, they load one for torch's CUDA. Source: bitsandbytes/cextension.py of 0.48.2.
+FOLLOW_TORCH = frozenset({"bitsandbytes"})
 
 # They compare their CUDA version with torch's at import.
 COMPANIONS = ("torchvision", "torchaudio")
@@ -93,14 +98,15 @@ COMPILES_AT_RUN_TIME = frozenset(
     "triton triton-windows jax cupy numba-cuda pycuda flashinfer deepspeed warp-lang taichi "  # noqa: SIM905
     "tilelang deep-gemm nvidia-cutlass-dsl tinygrad".split()
 )
-# They call the nvcc of CUDA_HOME, else of the path. Sources: flashinfer/jit/cpp_ext.py; DeepSpeed's
-# op_builder/builder.py; DeepGEMM's README.
-USES_NVCC = frozenset({"flashinfer", "deepspeed", "deep-gemm"})
+# They call the nvcc that a variable of their own names, else that of CUDA_HOME, else of the path.
+# Sources: flashinfer/jit/cpp_ext.py of 0.5.3; DeepSpeed's op_builder/builder.py; DeepGEMM's README.
+USES_NVCC = {"flashinfer": "FLASHINFER_NVCC", "deepspeed": "", "deep-gemm": "DG_JIT_NVCC_COMPILER"}
 # With this package, all of a framework's kernels come compiled. Source: FlashInfer, "Installation".
 PRECOMPILED = {"flashinfer": "flashinfer-jit-cache"}
 
 # torch compiles operators such as prod with NVRTC for the exact GPU. From 2.0 it falls back on PTX
-# where NVRTC is older than this. Source: codegenOutputQuery in ATen/native/cuda/jit_utils.cpp.
+# where NVRTC is older than this. Source: codegenOutputQuery in ATen/native/cuda/jit_utils.cpp,
+# since pytorch/pytorch#87611. Whether a 1.13 release got that fix is unverified.
 TORCH_KNOWS_NVRTC_BELOW = (11, 8)
 
 

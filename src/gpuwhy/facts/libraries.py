@@ -88,6 +88,13 @@ def library_stem(path: str) -> str:
     return re.sub(r"\.so(?:\..*)?$|(?:64_\d+(?:_\d+)?)?\.dll$", "", _name(path))
 
 
+def is_extension(path: str) -> bool:
+    """Tagged as a module of Python, which a plain NAME.so need not be."""
+    return path.endswith((".abi3.so", ".pyd")) or (
+        path.endswith(".so") and ".cpython-" in _name(path)
+    )
+
+
 def is_tool(path: str) -> bool:
     return _TOOL.search(path.lower()) is not None
 

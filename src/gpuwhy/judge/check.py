@@ -51,12 +51,27 @@ def judge_machine(
     kinds: dict[tuple[str | None, str | None], list[Gpu]] = {}
     for gpu in gpus:
         kinds.setdefault((gpu.name, gpu.compute_capability), []).append(gpu)
+    mended = _after_reboot(machine, _waived(of_host, ignore))
     return [
-        _judge_gpu(machine, same[0], scopes, of_host, ignore)._replace(
-            gpu_count=len(same) if gpus else 0
+        _judge_gpu(mended, same[0], scopes, of_host, ignore)._replace(
+            gpu_count=len(same) if gpus else 0, driver=machine.driver.version
         )
         for same in list(kinds.values()) or [[Gpu()]]
     ]
+
+
+def _after_reboot(machine: Machine, of_host: list[Finding]) -> Machine:
+    """Where an upgrade only waits for a reboot, the software will meet the new driver."""
+    library = machine.libcuda
+    stuck = any(e.code == "driver-library-mismatch" and e.verdict and not e.waived for e in of_host)
+    if not (stuck and library and library.version and machine.driver.version):
+        return machine
+    newer = parse_version(library.version) > parse_version(machine.driver.version)
+    if not newer or library.alternative or machine.system.container:
+        return machine
+    return machine._replace(
+        driver=machine.driver._replace(version=library.version, cuda=library.cuda)
+    )
 
 
 def _judge_gpu(

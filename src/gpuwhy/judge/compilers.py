@@ -67,7 +67,7 @@ def _unsuited(compiler: Compiler, part: Part, loader: Loader, machine: Machine) 
     uses = f"{compiler.package} compiles kernels at run time with {tool} {compiler.release}"
 
     def finding(found: Finding, cuda: str, *more: Fix) -> Finding:
-        what = "a toolkit" if tool == "nvcc" else f"a {tool}"
+        what = "a toolkit" if compiler.variable == "CUDA_HOME" else f"the {tool}"
         text = f"point {compiler.variable} at {what} of" if compiler.variable else "use a build for"
         return found._replace(verdict="partial", fixes=(Fix(text=f"{text} CUDA {cuda}"), *more))
 

@@ -17,7 +17,6 @@ from gpuwhy.judge.wording import base_name
 from gpuwhy.model.environment import Links
 from gpuwhy.model.software import CodeFile, Software
 
-_TAGGED = re.compile(r"\.(?:cpython-[\w-]+\.so|abi3\.so|pyd)$")
 _TEST_DATA = re.compile(r"/(?:tests?|testdata|examples)/(?:[^/]+/){0,2}[^/]+$")
 
 
@@ -39,7 +38,7 @@ class Part:
         self.extensions = [each.path for each in unit.binaries if each.role == "extension"]
         if known.is_component(self.name):
             # There, a plain NAME.so is a plugin, such as nvshmem_bootstrap_mpi.so.
-            self.extensions = [path for path in self.extensions if _TAGGED.search(path)]
+            self.extensions = list(filter(known.is_extension, self.extensions))
         unused = {file.path for file in unit.files if known.is_tool(file.path)}
         if not alone:
             modules = {each.path for each in unit.binaries if each.role != "program"}

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 
 from gpuwhy.facts import libraries as known
 from gpuwhy.facts.frameworks import (
     COMPANIONS,
     COMPILES_AT_RUN_TIME,
+    FOLLOW_TORCH,
     compares_cuda_minor,
     framework_of,
     release_of,
@@ -42,6 +44,35 @@ def cpu_only_finding(part: Part, scope: Scope) -> Finding | None:
         shows="Torch not compiled with CUDA enabled",
         fixes=(Fix(text="install a CUDA build: `gpuwhy pick torch` names the one that fits"),),
     )
+
+
+def gone_finding(part: Part, scope: Scope) -> Finding | None:
+    """Uninstalling onnxruntime takes the extension of onnxruntime-gpu with it."""
+    gone = next(
+        (e for e in scope.links.unmet if e.kind == "gone" and e.recorded_by == part.name), None
+    )
+    if gone is None:
+        return None
+    return Finding(
+        code="missing-library",
+        severity="error",
+        verdict="fails",
+        file=gone.by,
+        message=f"{part.name} needs its own {gone.library} to load, and it is not found",
+        details={"needs": gone.library, "owner": part.name},
+        fixes=(Fix(text=f"reinstall {part.name}, which lists the file although it is gone"),),
+    )
+
+
+def passed_over(part: Part, scope: Scope) -> set[str]:
+    """Its builds for another major version of CUDA than torch's, where it has one for that too."""
+    if part.framework not in FOLLOW_TORCH:
+        return set()
+    cuda = next((each.unit.package.cuda for each in scope.parts if each.framework == "torch"), None)
+    majors = {path: m[1] for path in part.paths if (m := re.search(r"_cuda(\d\d)[^/]*$", path))}
+    if not cuda or cuda[:2] not in majors.values():
+        return set()
+    return {path for path, major in majors.items() if major != cuda[:2]}
 
 
 def companion_finding(part: Part, scope: Scope) -> Finding | None:

@@ -12,6 +12,7 @@ from gpuwhy.facts.frameworks import NEEDS_CUDNN, OPENED, OPTIONAL
 from gpuwhy.judge.dependencies import Part, Scope
 from gpuwhy.judge.library_findings import Wording
 from gpuwhy.judge.packages import PackageVerdict
+from gpuwhy.judge.wording import listed
 from gpuwhy.model.environment import Unmet
 from gpuwhy.model.finding import VERDICTS, Finding, worst
 
@@ -27,6 +28,8 @@ def blame(finding: Finding, verdicts: Mapping[Part, str]) -> Blame:
     """The finding goes to the package that suffers most; of equals, to the first."""
     first = min(verdicts, key=lambda part: VERDICTS.index(verdicts[part]))
     severity = "error" if verdicts[first] == "fails" else "warning"
+    if others := [part.name for part in verdicts if part is not first]:
+        finding = finding._replace(details={**finding.details, "also hits": listed(others)})
     return Blame(
         finding._replace(package=first.name, verdict=verdicts[first], severity=severity), verdicts
     )
@@ -123,7 +126,7 @@ def library_blames(
     for group, hit in faults.values():
         yield blame(words.fault(group), hit)
     used = {path for part in verdicts for path in scope.reached(in_use(part, verdicts[part]))}
-    yield from map(Blame, words.clashes(told))
+    yield from (blame(each, hit) if hit else Blame(each) for each, hit in words.clashes(told))
     yield from (Blame(finding, hit) for finding, hit in words.shadows(told, used, verdicts))
     yield from map(Blame, words.off_path(used, verdicts))
     losers = {path for part in verdicts for path in part.paths - in_use(part, verdicts[part])}

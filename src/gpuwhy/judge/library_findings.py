@@ -72,7 +72,8 @@ class Wording:
         )
 
     def _broken(self, group: Sequence[Unmet]) -> Finding:
-        first = group[0]
+        first, errors = group[0], self._scope.software.errors
+        cause = next((each.cause for each in errors if each.path == first.provider), None)
         fix = (
             f"reinstall {first.recorded_by}" if first.recorded_by else "remove or replace that file"
         )
@@ -82,6 +83,7 @@ class Wording:
             file=first.provider,
             message=f"{base_name(first.by)} needs {first.library}, and the file found under that "
             f"name is no sound library: {first.provider}",
+            details={"cause": cause} if cause else {},
             fixes=(Fix(text=fix),),
         )
 
@@ -234,13 +236,29 @@ class Wording:
                 return fitting[0]
         return None
 
-    def clashes(self, told: Sequence[Unmet]) -> Iterator[Finding]:
+    def clashes(self, told: Sequence[Unmet]) -> Iterator[tuple[Finding, dict[Part, str]]]:
         blamed = {each.provider for each in told if each.kind == "symbol"}
         for_gpus = {part.name for part in self._scope.parts if part.for_gpus}
         for clash in self._links.clashes:
             concerned = any(name in for_gpus or known.is_component(name) for name in clash.owners)
-            if concerned and blamed.isdisjoint(clash.paths):
-                yield self._clash(clash)
+            # A build for CPUs has taken the place of every extension of the build for GPUs.
+            ousted = [
+                part
+                for part in self._scope.parts
+                if part.name in clash.owners
+                and (part.for_gpus or known.normal_name(part.name).endswith("-gpu"))
+                and clash.winner not in (None, part.name, *for_gpus)
+                and not part.extensions
+                and any(map(known.is_extension, clash.paths))
+            ]
+            if not blamed.isdisjoint(clash.paths):
+                continue
+            if ousted:
+                found = self._clash(clash)
+                found = found._replace(message=f"{found.message}, and they cannot use a GPU")
+                yield found, dict.fromkeys(ousted, "fails")
+            elif concerned:
+                yield self._clash(clash), {}
 
     def off_path(self, used: Collection[str], deciding: Collection[Part]) -> Iterator[Finding]:
         by_part: dict[Part, list[Unmet]] = {}
@@ -253,6 +271,8 @@ class Wording:
             if not names or after_torch or FIND_WHEELS & {part.framework, *part.requires}:
                 continue
             search = "os.add_dll_directory" if ".dll" in names[0].lower() else "LD_LIBRARY_PATH"
+            first = "import torch first, or " if self._torch else ""
+            folder = _place(next(e.provider for e in group if e.library == names[0]), None)
             yield Finding(
                 code="library-off-path",
                 severity="note",
@@ -260,7 +280,7 @@ class Wording:
                 file=group[0].by,
                 message=f"{base_name(group[0].by)} finds {listed(names, 3)} only if something "
                 "loads the installed copy first",
-                fixes=(Fix(text=f"if it does not, import torch first, or use {search}"),),
+                fixes=(Fix(text=f"if it does not, {first}give {search} folders such as {folder}"),),
             )
 
     def harmless(self, unmet: Sequence[Unmet]) -> Finding:

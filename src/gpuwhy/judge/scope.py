@@ -11,7 +11,13 @@ from gpuwhy.facts.libraries import is_component, normal_name
 from gpuwhy.judge.compilers import compiler_findings
 from gpuwhy.judge.dependencies import Library, Part, Scope
 from gpuwhy.judge.fit import early_release_finding, files_for, platform_finding
-from gpuwhy.judge.frameworks import companion_finding, core_findings, cpu_only_finding
+from gpuwhy.judge.frameworks import (
+    companion_finding,
+    core_findings,
+    cpu_only_finding,
+    gone_finding,
+    passed_over,
+)
 from gpuwhy.judge.libraries import Blame, faults_by_file, in_use, library_blames
 from gpuwhy.judge.loader import Loader, make_loader
 from gpuwhy.judge.loader_findings import loader_findings
@@ -74,13 +80,16 @@ class ScopeVerdict:
 
     def _judge(self, part: Part, files: list[CodeFile], loader: Loader) -> PackageVerdict:
         own = files_for(part.unit._replace(files=files), self._machine.platform)
-        verdict = judge_package(own, loader, self._faults)
+        unwanted = passed_over(part, self.scope)
+        last = self._faults.keys() | unwanted
+        verdict = judge_package(own, loader, last)
         # Where no build of a library links, the one that comes nearest is the one that is meant.
         nearest: set[str] = set()
         for group in verdict.alternatives:
-            faults = {each.file.path: self._faults[each.file.path] for each in group}
+            paths = {each.file.path for each in group} - unwanted
+            faults = {path: self._faults[path] for path in paths}
             nearest |= {path for path in faults if 0 < faults[path] == min(faults.values())}
-        return judge_package(own, loader, self._faults.keys() - nearest) if nearest else verdict
+        return judge_package(own, loader, last - nearest) if nearest else verdict
 
     def verdicts_of(self, part: Part) -> Iterator[PackageVerdict]:
         """Those that together hold all of its files."""
@@ -115,7 +124,14 @@ class ScopeVerdict:
         return worst(verdicts)
 
     def blames(self) -> Iterator[Blame]:
-        yield from self._unreadable()
+        others = list(self._readable())
+        broken = {each.finding.file for each in others if each.finding.code == "broken-library"}
+        for each in self._unreadable():
+            if each.finding.file not in broken:
+                yield each
+        yield from others
+
+    def _readable(self) -> Iterator[Blame]:
         yield from self._platforms()
         failing: set[Part] = set()
         cpu_only = False
@@ -168,7 +184,9 @@ class ScopeVerdict:
 
     def _own_findings(self, part: Part) -> Iterator[Finding]:
         loader, machine, verdict = self._loader, self._machine, self.deciding[part]
-        yield from filter(None, [companion_finding(part, self.scope)])
+        yield from filter(
+            None, [gone_finding(part, self.scope), companion_finding(part, self.scope)]
+        )
         yield from core_findings(part, self.scope, verdict, machine)
         if machine.gpus:
             yield from filter(None, [cpu_only_finding(part, self.scope)])
@@ -241,10 +259,9 @@ def _seen_through(finding: Finding, library: Library, users: list[Part]) -> Find
     fixes = finding.fixes
     if finding.code == "no-kernel-image":
         finding = finding._replace(code="dependency-lacks-gpu")
-        fixes = (
-            Fix(text="use a release of that library which supports this GPU"),
-            Fix(text="do nothing, if you call nothing that uses it"),
-        )
+        fixes = (Fix(text="use a release of that library which supports this GPU"),)
+    if finding.verdict != "unknown":
+        fixes += (Fix(text="do nothing, if you call nothing that uses it"),)
     return finding._replace(
         severity="warning",
         verdict="unknown" if finding.verdict == "unknown" else "partial",

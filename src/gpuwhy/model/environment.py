@@ -23,7 +23,7 @@ class Environment(Record):
 class Unmet(Record):
     """Something that a file asks of the loader, and does not get."""
 
-    kind: str  # library, broken, stub, symbol or version
+    kind: str  # library, broken, stub, symbol or version; or gone, for an extension itself
     by: str  # the file that asks
     library: str  # the name that it asks for
     stops: tuple[str, ...] = ()  # the files that cannot load for it

@@ -36,7 +36,23 @@ def render(screen: Screen, check: CheckResult) -> None:
         screen.paragraph(
             "Nothing in it targets an NVIDIA GPU. Code that is compiled at run time is not seen."
         )
-    render_notes(screen, [*_origin(check), *check.notes])
+    render_notes(screen, [*_origin(check), *_compiled_libraries(check), *check.notes])
+
+
+def _is_library_jit(finding: Finding) -> bool:
+    return finding.code == "jit-compile" and finding.verdict is None
+
+
+def _compiled_libraries(check: CheckResult) -> list[str]:
+    """Few programs ever reach that code."""
+    findings = (each for result in check.results for each in result.findings)
+    files = (each.file or "" for each in findings if _is_library_jit(each))
+    names = list(dict.fromkeys(file.rpartition("/")[2].partition(".")[0] for file in files))
+    if not names or check.fleet:
+        return []
+    more = f" and {len(names) - 2} more" if len(names) > 2 else ""
+    shown = (", " if more else " and ").join(names[:2])
+    return [f"the driver compiles parts of {shown}{more} if they are called"]
 
 
 def _origin(check: CheckResult) -> list[str]:
@@ -146,12 +162,18 @@ def _render_packages(screen: Screen, result: GpuResult, *, always: bool) -> None
 
 def _findings(result: GpuResult) -> list[Finding]:
     """Among several packages, each finding names its own, and routine notes stay in the JSON."""
+    failing = {each.name for each in result.packages if each.verdict == "fails"}
+    findings = [
+        each
+        for each in result.findings
+        if not (_is_library_jit(each) or (each.code == "jit-compile" and each.package in failing))
+    ]
     if len(result.packages) < 2:
-        return list(result.findings)
+        return findings
     return [
         each._replace(message=f"{each.package}: {each.message}")
         if each.package and not each.message.startswith(each.package)
         else each
-        for each in result.findings
+        for each in findings
         if each.code not in _ROUTINE
     ]

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import TypeVar
 
-from gpuwhy.facts.frameworks import framework_of
+from gpuwhy.facts.frameworks import OPENED, framework_of
 from gpuwhy.facts.libraries import (
     is_component,
     is_cuda_library,
+    is_extension,
     is_torch_library,
     normal_name,
     requirement_name,
@@ -84,6 +85,12 @@ class Installation:
                 owners.setdefault(path, tops[top])
         listed = [file.path for each in chosen for file in each.files]
         self._read([*listed, *(p for p in also if owners.get(p) in names or p not in owners)])
+        for folder in sorted(self._tree.forbidden):
+            if hidden := next((path for path in listed if path.startswith(f"{folder}/")), None):
+                owners[folder] = owners[hidden]
+                self._parts.append(
+                    Contents(errors=(Problem(path=folder, cause="permission denied"),))
+                )
         wanted = {
             each.package.name
             for each in map(self.owners.find, map(requirement_name, asked))
@@ -95,12 +102,33 @@ class Installation:
         return software._replace(
             kind="environment",
             environment=self._environment,
+            notes=tuple(self._lost_interpreter()),
             packages=tuple(
                 each._replace(asked_for=each.name in wanted) if asked else each
                 for each in packages
                 if each.name in used
             ),
         )
+
+    def _lost_interpreter(self) -> Iterator[str]:
+        """No fault: a venv that a container mounts looks like this from outside."""
+        assert self._environment is not None
+        link = f"{self._tree.resolve(self._environment.prefix)}/bin/python"
+        if self._tree.kind(link) == "symlink" and not self._tree.file(link):
+            yield f"{link} leads to no interpreter here, so this environment cannot start as it is"
+
+    def _gone(self, installed: Installed) -> Iterator[Unmet]:
+        """Images are often slimmed by hand, so a lost extension counts only if it is the way in."""
+        name = installed.package.name
+        listed = [each.path for each in installed.files if is_extension(each.path)]
+        gone = [path for path in listed if not self._tree.file(path)]
+        if gone != listed:
+            vital = [form for form, then in OPENED.get(framework_of(name), ()) if then == "fails"]
+            gone = [path for path in gone if any(re.search(form, path) for form in vital)]
+        if gone and not gone[0].startswith(tuple(f"{each}/" for each in self._tree.forbidden)):
+            yield Unmet(
+                kind="gone", by=gone[0], library=gone[0].rpartition("/")[2], recorded_by=name
+            )
 
     def _read(self, paths: Collection[str]) -> None:
         real = dict.fromkeys(filter(None, map(self._tree.file, paths)))
@@ -139,7 +167,8 @@ class Installation:
         owners.update(listed)
         loaded: dict[str | None, list[str]] = {}
         units = self._gpu_units(owners)
-        with Resolver(self._linker(units), self._environment, packages, owners) as resolver:
+        linker = self._linker(units)
+        with Resolver(linker, self._interpreter(linker, units), packages, owners) as resolver:
             for owner in sorted(units, key=_load_order):
                 loaded[owner] = list(resolver.load(owner, units[owner]).loaded)
             links = resolver.links()
@@ -148,8 +177,8 @@ class Installation:
         if self._environment and self.owners:
             finder = Compilers(self._tree, self._environment, self.owners, self._env, self._cwd)
             compilers += (c for e in chosen for c in finder.of(e, loaded.get(e.package.name, [])))
+        gone = [each for installed in chosen for each in self._gone(installed)]
         inside = base.rstrip("/") + "/"
-
         code = {file.path for part in self._parts for file in part.files}
 
         def owner_of(path: str) -> str | None:
@@ -172,7 +201,7 @@ class Installation:
                     path.removeprefix(inside): tuple(each.removeprefix(inside) for each in found)
                     for path, found in links.reaches.items()
                 },
-                unmet=_shortened(links.unmet, inside),
+                unmet=_shortened([*links.unmet, *gone], inside),
                 off_path=_shortened(links.off_path, inside),
                 shadows=_shortened(links.shadows, inside),
                 clashes=_shortened(clashes, inside),
@@ -199,6 +228,16 @@ class Installation:
             if path in for_gpus or owners.get(path) in concerned:
                 units.setdefault(owners.get(path), {})[path] = binary
         return units
+
+    def _interpreter(
+        self, linker: Linker, units: dict[str | None, dict[str, Binary]]
+    ) -> str | None:
+        """In a venv copied from another CPU, the link leads to a Python that is not its own."""
+        python = self._environment.python if self._environment else None
+        real = self._tree.file(python) if python else None
+        program = linker.binary(real) if real else None
+        platforms = {each.platform for binaries in units.values() for each in binaries.values()}
+        return None if program and program.platform not in platforms else python
 
     def _binary_at(self, path: str) -> Binary | None:
         return self._binaries.get(path) or self._known.get(path)

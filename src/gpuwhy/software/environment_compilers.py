@@ -35,7 +35,7 @@ class Compilers:
         elif framework == "torch":
             yield from self._nvrtc(installed, loaded)
         elif framework in USES_NVCC and not self._owners.find(PRECOMPILED.get(framework, "")):
-            yield self._nvcc(name)
+            yield self._nvcc(name, USES_NVCC[framework])
 
     def _chosen(self, variable: str) -> str | None:
         value = slashed(self._env.get(variable, ""))
@@ -107,7 +107,12 @@ class Compilers:
         release = releases.pop() if len(releases) == 1 else self._release(path)
         yield Compiler(package=torch.package.name, tool="nvrtc", path=path, release=release)
 
-    def _nvcc(self, package: str) -> Compiler:
+    def _nvcc(self, package: str, variable: str) -> Compiler:
+        if own := self._chosen(variable):
+            stated = self._release(own)  # none for a wrapper script, which may start any nvcc
+            return Compiler(
+                package=package, tool="nvcc", path=own, release=stated, variable=variable
+            )
         home = self._env.get("CUDA_HOME") or self._env.get("CUDA_PATH")
         paths = [*self._on_path("nvcc"), "/usr/local/cuda/bin/nvcc"]
         if home:

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 from gpuwhy.facts import libraries
 from gpuwhy.facts.frameworks import FIND_TOOLKIT, framework_of, preloads, release_of
-from gpuwhy.model.environment import Environment, Links, Shadow, Unmet
+from gpuwhy.model.environment import Links, Shadow, Unmet
 from gpuwhy.model.software import Binary, Package
 from gpuwhy.software.environment_symbols import Symbols
 from gpuwhy.tree.base import parent
@@ -27,7 +27,7 @@ class Resolver(ExitStack):
     def __init__(
         self,
         linker: Linker,
-        environment: Environment | None,
+        python: str | None,
         packages: Sequence[Package],
         owners: Mapping[str, str],
     ) -> None:
@@ -39,7 +39,7 @@ class Resolver(ExitStack):
         for path in owners:
             self._named.setdefault(linker.key(path.rpartition("/")[2]), []).append(path)
         self._symbols = Symbols(self._tree, self)
-        self._python = linker.start(environment.python if environment else None)
+        self._python = linker.start(python)
         self._for_users = True
         self._after_torch: Process | None = None
         self._unmet: dict[tuple[str, str, str], Unmet] = {}
@@ -99,6 +99,8 @@ class Resolver(ExitStack):
             if name.startswith(f"{stem}.so.")
             for path in paths
             if re.search(rf"/nvidia/(?:cu{major}|(?!cu\d)\w+)/lib/[^/]+$", path)
+            # An upgrade leaves the wheels of the last major version in the same folders.
+            and not re.search(rf"[-_]cu(?!{major})\d\d$", self._owners[path])
         ]
         return sorted(found, key=lambda path: f"/cu{major}/" not in path)[:1]
 

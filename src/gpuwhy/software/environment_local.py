@@ -8,15 +8,16 @@ from collections.abc import Mapping, Sequence
 from gpuwhy.facts.libraries import requirement_name
 from gpuwhy.formats.sniff import is_text_by_name
 from gpuwhy.model.environment import Environment
-from gpuwhy.model.errors import InputError, UsageError
+from gpuwhy.model.errors import InputError, UsageError, cause_of
 from gpuwhy.model.progress import Progress
 from gpuwhy.software import environment_find as find
 from gpuwhy.software.cache import Cache
 from gpuwhy.software.contents import Contents, merged
 from gpuwhy.software.environment import Installation
+from gpuwhy.software.environment_owners import is_leftover
 from gpuwhy.software.local import Found
 from gpuwhy.software.scanner import Scanner, failure
-from gpuwhy.tree.base import HostTree
+from gpuwhy.tree.base import HostTree, parent
 from gpuwhy.tree.member import Member
 
 
@@ -46,12 +47,19 @@ class LocalEnvironments:
                 return found
             raise InputError(python, "it is no Python environment, and holds no installed package")
         commands = find.on_path(self._tree, python, self._env, self._cwd)
-        program = path if self._tree.file(path) else next(commands, None)
+        in_venv = os.path.islink(path) and self._tree.file(f"{parent(path)}/../pyvenv.cfg")
+        program = path if in_venv or self._tree.file(path) else next(commands, None)
         if program is None:
             raise InputError(python, "no such interpreter or folder")
         return find.of_interpreter(self._tree, program, self._env, self._cwd)
 
     def _installation(self, environment: Environment) -> Installation:
+        for site in environment.site_packages:
+            try:
+                if site.startswith(self._tree.resolve(environment.prefix) or ""):
+                    os.scandir(site).close()
+            except OSError as error:
+                raise InputError(site, cause_of(error)) from None
         return Installation(self._tree, environment, self._scan, env=self._env, cwd=self._cwd)
 
     def _scan(self, paths: list[str]) -> Contents:
@@ -110,5 +118,6 @@ class LocalEnvironments:
         )
         # conda's own prefix also holds its cache of packages, and other environments.
         apart = ("pkgs/", "envs/") if environment.kind == "conda" else ()
-        also = [f"{base}/{each.path}" for each in members if not each.path.startswith(apart)]
+        paths = (each.path for each in members if not each.path.startswith(apart))
+        also = [f"{base}/{path}" for path in paths if not any(map(is_leftover, path.split("/")))]
         return Found(self._installation(environment).software(folder, base=base, also=also), base)

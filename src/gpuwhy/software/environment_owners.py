@@ -89,7 +89,7 @@ class Owners:
 
     def _site(self, site: str) -> list[str]:
         """Gives the folders that its .pth files add."""
-        names = self._tree.names(site)
+        names = [name for name in self._tree.names(site) if not is_leftover(name)]
         left = {name for name in names if f"{site}/{name}" not in self._of_conda}
         described = [name for name in names if name.endswith((".dist-info", ".egg-info"))]
         tops: dict[str, str] = {}  # of packages without a list of their files
@@ -206,6 +206,11 @@ class Owners:
                 tag = re.search(r"\.(?:cpython-|cp)(3\d+)[^/]*$", path)
                 if not (tag and version and tag[1] != version):
                     yield path
+
+
+def is_leftover(name: str) -> bool:
+    """What an interrupted pip leaves (~orch), or a copy put aside by hand. Nothing imports it."""
+    return name.startswith("~") or name.endswith((".bak", ".old", ".orig", "~"))
 
 
 def _place(order: tuple[str, ...], site: str) -> int:

@@ -36,6 +36,7 @@ class Tree:
 
     def __init__(self) -> None:
         self._resolved: dict[str, str | None] = {"": "/", "/": "/"}
+        self.forbidden: set[str] = set()  # the folders met so far that may not be entered
 
     def kind(self, path: str) -> str | None:
         """file, dir, symlink or other; None if absent."""
@@ -130,8 +131,10 @@ class FolderTree(Tree):
             try:
                 form = stat.S_IFMT(os.lstat(self.local(path)).st_mode)
                 self._kinds[path] = _KINDS.get(form, "other")
-            except (OSError, ValueError):
+            except (OSError, ValueError) as error:
                 self._kinds[path] = None
+                if isinstance(error, PermissionError):
+                    self.forbidden.add(parent(path))
         return self._kinds[path]
 
     def readlink(self, path: str) -> str:
