@@ -250,3 +250,37 @@ def test_what_cannot_be_read_never_passes_and_hides_nothing(cli, tmp_path):
     saved.write_text(cli("scan", good, "--json").out)
     assert cli("audit", saved, "--policy", policy).code == 0
     assert cli("audit", saved, "--policy", policy_file(tmp_path, "licences = true")).code == 3
+
+
+def test_an_override_of_gpus_drops_what_allow_jit_promised(audit):
+    policy = """gpus = ["8.0", "12.0"]
+        allow-jit = ["12.0"]
+        [[tool.gpuwhy.overrides]]
+        select = "*+cu126*"
+    """
+    assert audit(kernels("sm_90"), policy + 'gpus = ["9.0"]', version="1+cu126").verdict == "pass"
+    assert audit({}, policy + "gpus = []", version="1+cu126").verdict == "pass"
+    jit = audit(kernels("compute_90"), policy + 'gpus = ["9.0", "12.0"]', version="1+cu126")
+    assert [each.details["promised"] for each in jit.findings] == ["9.0"]
+
+
+@pytest.mark.parametrize(
+    ("glob", "needed", "forbidden"),
+    [
+        ("libcudart.so*", "libcudart-0a1b2c3d.so.12", True),
+        ("libcuda.so", "libcuda.so.1", True),
+        ("cudart64_12.dll", f"cudart64_12-{'0a' * 16}.dll", True),
+        ("libcuda.so", "libcudart.so.12", False),
+        ("libcudart.so.11*", "libcudart.so.12", False),
+    ],
+)
+def test_a_repair_or_a_version_does_not_hide_a_forbidden_link(audit, glob, needed, forbidden):
+    result = audit({"d/a.so": library(needed=[needed])}, f'forbid-links = ["{glob}"]')
+    assert problems(result) == [("forbidden-link", "d/a.so")] * forbidden
+
+
+def test_a_build_that_wrote_nothing_does_not_pass(cli, tmp_path):
+    (tmp_path / "dist").mkdir()
+    (tmp_path / "dist/.gitignore").write_text("*")
+    run = cli("audit", tmp_path / "dist")
+    assert (run.code, "nothing to audit" in run.err) == (2, True)

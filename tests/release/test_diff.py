@@ -89,3 +89,12 @@ def test_bad_input_exits_with_2(cli, tmp_path, release):
     assert cli("diff", good, good, "--allow-lost", "toaster").code == 2
     release("3", "sm_80")
     assert "several builds of demo" in cli("diff", good, tmp_path).err
+
+
+def test_two_releases_that_work_nowhere_do_not_pass(tmp_path):
+    def image(name, *targets):
+        program = library(fatbin(*targets), kind=2, needed=["libcudart.so.12"])
+        return oci_layout(tmp_path / name, [{"opt/a/app": program}])
+
+    result = gpuwhy.diff(image("old", "sm_80", "sm_90"), image("new", "sm_90"))
+    assert (result.verdict, codes(result)) == ("incomplete", ["nothing-to-compare"])

@@ -2,7 +2,6 @@
 
 import json
 import sqlite3
-import struct
 from contextlib import closing, suppress
 
 import pytest
@@ -18,6 +17,7 @@ from gpuwhy.software.inventory_tap import Tap
 from tests.support.binaries import ar, dll, fatbin, library, tarred, wheel, zipped
 from tests.support.images import oci_layout, write_files
 from tests.support.release import CUDART, EULA, MIT, STATIC, audited, problems
+from tests.support.release_parsers import rpm_header
 
 SITE = "usr/lib/python3/site-packages"
 INFO = f"{SITE}/dep-2.dist-info"
@@ -175,19 +175,6 @@ def test_a_hard_link_keeps_a_text_alive(gate):
     assert gate(layer, gone("opt/app/COPYING")).findings == ()
 
 
-def rpm_header(name, files, flags):
-    values = {1000: [name], 1001: ["1"], 1002: ["2"], 1014: ["MIT"], 1044: ["one.src.rpm"]}
-    values |= {1117: files, 1118: ["/srv/"], 1116: [0] * len(files), 1037: flags}
-    index = data = b""
-    for tag, items in values.items():
-        index += struct.pack(">IIII", tag, 0, len(data), len(items))
-        data += b"".join(
-            each.encode() + b"\0" if isinstance(each, str) else struct.pack(">I", each)
-            for each in items
-        )
-    return struct.pack(">II", len(values), len(data)) + index + data
-
-
 def test_rpm_packages_of_one_source_share_a_text(gate, tmp_path):
     with closing(sqlite3.connect(tmp_path / "db")) as database, database:
         database.execute("CREATE TABLE Packages (blob BLOB)")
@@ -335,3 +322,51 @@ def test_damaged_bytes_raise_nothing_but_a_format_error(sample, data):
     assert list(apk_packages(damaged.decode("latin-1"))) == []
     with suppress(FormatError):
         rpm_package(damaged)
+
+
+def in_wheel(folder, members):
+    return problems(audited(folder, wheel(folder, "d", members), policy="licences = true"))
+
+
+def test_a_text_that_only_points_to_the_eula_is_not_the_eula(tmp_path):
+    pointer = MIT + b"Some files are under the NVIDIA End User License Agreement (EULA)."
+    members = {"LICENSE": pointer, "d/x": CUDART, "d/_C.so": library(fatbin("sm_90"))}
+    assert in_wheel(tmp_path, members) == [(UNCOVERED, "d/x"), ("nvidia-notice-missing", "d/_C.so")]
+
+
+def test_naming_nvidias_licence_does_not_replace_its_text(gate):
+    stated = b"Name: dep\nVersion: 2\nLicense-Expression: MIT AND LicenseRef-NVIDIA-CUDA-EULA\n"
+    layer = {f"{INFO}/METADATA": stated, f"{SITE}/dep.py": CUDART}
+    assert problems(gate(layer)) == [(UNCOVERED, f"/{SITE}/dep.py")]
+    assert problems(gate(layer | {f"{INFO}/licenses/NOTICE": EULA})) == []
+    wrong = POLICY + NVIDIA_RECORD.replace("EULA.txt", "LICENSE")
+    found = problems(gate({"opt/app/lib/x": CUDART}, policy=wrong))
+    assert found == [("eula-not-recognised", "/opt/app/LICENSE")]
+    found = problems(gate({"opt/app/EULA.txt": MIT}, policy=POLICY + NVIDIA_RECORD))
+    assert found == [("nvidia-notice-missing", "/opt/app/app")]
+
+
+def test_what_is_only_named_like_a_licence_is_no_text(tmp_path):
+    others = {"d/copying.pyd": dll(), "d/license-check": library(kind=2), "d/copying.pxd": b"cdef"}
+    assert in_wheel(tmp_path, others | {"LICENSE": MIT}) == []
+    assert [code for code, _ in in_wheel(tmp_path, others)] == ["licence-unknown"]
+    assert in_wheel(tmp_path, {"d/NOTICES.html": b"long " * (1 << 20)}) == []
+
+
+def test_a_library_named_like_an_archive_inside_an_archive(tmp_path):
+    members = {"LICENSE": MIT, "d/a.zip": zipped({"x.zip": CUDART})}
+    assert in_wheel(tmp_path, members) == [(UNCOVERED, "d/a.zip!/x.zip")]
+
+
+def test_a_source_distribution_answers_for_its_own_files(tmp_path):
+    def found(members):
+        described = {
+            "d-1/PKG-INFO": b"Name: d\nVersion: 1\nLicense-File: LICENSE.md\n",
+            "d-1/a": b"a",
+        }
+        (tmp_path / "d-1.tar.gz").write_bytes(tarred(described | members, "gz"))
+        return problems(audited(tmp_path, tmp_path / "d-1.tar.gz", policy="licences = true"))
+
+    assert found({"d-1/LICENSE.md": MIT}) == []
+    assert found({"d-1/LICENSE.md": MIT, "d-1/x": CUDART}) == [(UNCOVERED, "d-1/x")]
+    assert [code for code, _ in found({})] == [MISSING]

@@ -73,6 +73,8 @@ def test_a_policy_saved_on_windows_reads_the_same(tmp_path, encoding):
         ('[[tool.gpuwhy.ignore]]\ncode = "too-large"', "needs the key 'reason'"),
         ('[[tool.gpuwhy.ignore]]\ncode = "to-large"\nreason = "r"', "did you mean 'too-large'"),
         ('[[tool.gpuwhy.ignore]]\ncode = "too-large"\nreason = "r"\npath = []', "is empty"),
+        ('[[tool.gpuhwy.overrides]]\nselect = "*"', "[tool.gpuhwy] beside"),
+        ('[[gpuwhy.overrides]]\nselect = "*"', "[gpuwhy] beside"),
         ("gpus = [", "bad TOML"),
     ],
 )
@@ -89,7 +91,7 @@ def test_the_default_policy_may_be_absent_but_not_misnamed(tmp_path, monkeypatch
     assert read_policy(None) == Policy()
     with pytest.raises(InputError, match=r"no \[tool.gpuwhy\] table"):
         read_policy("pyproject.toml")
-    for table in ("tool.GPUwhy", "tools.gpuwhy", "gpuwhy", "tool.gpu-why"):
+    for table in ("tool.GPUwhy", "tools.gpuwhy", "gpuwhy", "tool.gpu-why", "tool.gpuwy"):
         Path("pyproject.toml").write_text(f"[{table}]\n")
         with pytest.raises(InputError, match=f"only ..{table[1:]}"):
             read_policy(None)

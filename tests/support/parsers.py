@@ -28,6 +28,7 @@ from gpuwhy.software.scanner import Scanner
 from gpuwhy.tree.content import Streamed
 from tests.support import binaries as b
 from tests.support import images
+from tests.support.release_parsers import RELEASE_PARSERS
 from tests.support.text_parsers import TEXT_PARSERS
 
 MACHINE = Machine(
@@ -193,4 +194,4 @@ PARSERS = {
         ],
     ),
 }
-PARSERS |= TEXT_PARSERS
+PARSERS |= TEXT_PARSERS | RELEASE_PARSERS

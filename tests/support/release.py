@@ -5,7 +5,7 @@ from gpuwhy.facts.redistributable import STATIC_RUNTIME
 from tests.support.binaries import library
 
 MIT = b"MIT License\n\nPermission is hereby granted, free of charge, to anyone.\n"
-EULA = b"NVIDIA CUDA Toolkit End User License Agreement\n(a stand-in for its text)\n"
+EULA = b"NVIDIA CUDA Toolkit End User License Agreement\n(a stand-in) Do not reverse engineer.\n"
 CUDART = library(soname="libcudart.so.13")
 STATIC = b"\0".join(STATIC_RUNTIME)
 

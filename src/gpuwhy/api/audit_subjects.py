@@ -97,5 +97,10 @@ class Reader:
             except InputError as error:
                 problem = Problem(path=error.path, cause=error.cause)
                 software = software._replace(errors=software.errors or (problem,))
+        if software.kind == "folder" and inventory and not (apart or software.errors):
+            # A build that wrote nothing must not pass. uv leaves a .gitignore in dist/.
+            paths = [each.path for each in inventory.files if each.path != ".gitignore"]
+            if not (paths or inventory.damage):
+                raise InputError(software.name, "it holds nothing to audit")
         unreached = unreached_in(found) if is_wheel(software) else ()
         return Subject(software.name, software.kind, [software], inventory, unreached)

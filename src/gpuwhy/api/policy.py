@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from difflib import SequenceMatcher
 
 from gpuwhy.fetch.documents import read_toml, table
 from gpuwhy.machine.described import read_options
@@ -12,6 +13,7 @@ from gpuwhy.model.policy import Policy
 from gpuwhy.release.policy import Spelling, parse_policy
 
 DEFAULT = "pyproject.toml"
+_ONE_SLIP = 0.83  # five of six letters in their places
 
 
 def capability_named(name: str) -> str:
@@ -29,9 +31,10 @@ def read_policy(path: str | None) -> Policy:
     source = DEFAULT if path is None else path
     document = read_toml(source)
     tools = table(document.get("tool"))
+    near = [name for name in _tables(document) if name != "tool.gpuwhy" and _is_like_ours(name)]
+    if "gpuwhy" in tools and near:
+        raise InputError(source, f"it has [{near[0]}] beside [tool.gpuwhy], where it has no effect")
     if "gpuwhy" not in tools:
-        names = [*(f"tool.{name}" for name in tools), *document, *_under_tools(document)]
-        near = [name for name in names if _letters(name.rpartition(".")[2]) == "gpuwhy"]
         if path is None and not near:
             return Policy()
         hint = f", only [{near[0]}]" if near else ""
@@ -42,9 +45,11 @@ def read_policy(path: str | None) -> Policy:
         raise InputError(source, str(error)) from None
 
 
-def _under_tools(document: dict[str, object]) -> list[str]:
-    return [f"tools.{name}" for name in table(document.get("tools"))]
+def _tables(document: dict[str, object]) -> list[str]:
+    tools = (top for top in document if top.lower() in ("tool", "tools"))
+    return [*(f"{top}.{name}" for top in tools for name in table(document[top])), *document]
 
 
-def _letters(name: str) -> str:
-    return "".join(filter(str.isalpha, name.lower()))
+def _is_like_ours(name: str) -> bool:
+    letters = "".join(filter(str.isalpha, name.rpartition(".")[2][:100].lower()))
+    return SequenceMatcher(None, letters, "gpuwhy").ratio() >= _ONE_SLIP

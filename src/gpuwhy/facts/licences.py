@@ -10,7 +10,7 @@ _NAMED = re.compile(
 )
 _CODE = re.compile(
     r"(?i)\.(?:py[cix]?|[ch](?:pp)?|cuh?|so[.\d]*|dll|[cm]?js|ts|map|json|ya?ml|p[lm]|rb|go|rs|sh"
-    r"|class|cmake|png|svg|mo|gz)$"
+    r"|class|cmake|png|svg|mo|gz|pyd|px[di]|cc|cxx|java|exe|dylib|lib|a|o)$"
 )
 
 # In /usr/share/common-licenses. A copyright file may point there in place of quoting the text.
@@ -20,11 +20,13 @@ COMMON = re.compile(
 )
 
 # The CUDA EULA of 2018 and of 2026, the SDK agreement that cuDNN has, and the driver's.
-NVIDIA_TERMS = re.compile(
+_NVIDIA_TITLE = re.compile(
     r"(?i)NVIDIA\s+Software\s+Development\s+Kits|NVIDIA\s+Driver\s+License\s+Agreement"
     r"|CUDA\s+Toolkit\s+End\s+User\s+License\s+Agreement"
     r"|NVIDIA[^.]{0,60}(?:\bEULA\b|End\s+User\s+License\s+Agreement)"
 )
+# Each has this clause. A text that only points to one has not, as CUTLASS's BSD licence does.
+_NVIDIA_CLAUSE = re.compile(r"(?i)reverse\s+engineer")
 # The CUDA EULA, 1.1.2, gives these words for works that hold NVIDIA's source.
 NVIDIA_NOTICE = re.compile(r"(?i)contains\s+source\s+code\s+provided\s+by\s+NVIDIA")
 
@@ -57,6 +59,10 @@ GENERATED = re.compile(
     r"|(?:.+/)?(?:conda-meta/[^/]+|pyvenv\.cfg|bin/(?:activate(?:\.\w+)?|Activate\.ps1))"
     r"|\.singularity\.d/.+"
 )
+
+
+def is_nvidia_terms(text: str) -> bool:
+    return bool(_NVIDIA_TITLE.search(text) and _NVIDIA_CLAUSE.search(text))
 
 
 def is_licence_by_name(path: str) -> bool:

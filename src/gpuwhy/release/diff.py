@@ -169,12 +169,15 @@ def _uncertain(
             message=f"on {_named(unknown)}, some GPU code is newer than gpuwhy's tables",
             fixes=(Fix(text="upgrade gpuwhy"),),
         )
-    if all(row.old == row.new == "no-gpu-code" for row in rows):
+    verdicts = {verdict for row in rows for verdict in (row.old, row.new)}
+    if verdicts <= set(_BROKEN):
         yield Finding(
             code="nothing-to-compare",
             severity="warning",
             verdict="unknown",
-            message="neither release holds code for an NVIDIA GPU",
+            message="neither release works on any GPU; `gpuwhy check` tells why"
+            if "fails" in verdicts
+            else "neither release holds code for an NVIDIA GPU",
         )
 
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from gpuwhy.facts.licences import NVIDIA_TERMS
+from gpuwhy.facts.licences import is_nvidia_terms
 from gpuwhy.facts.redistributable import DRIVER, LISTED
 from gpuwhy.judge.wording import counted, listed
 from gpuwhy.model.audit import AuditFinding, NvidiaFile
 from gpuwhy.model.audit_inventory import Held, Inventory
 from gpuwhy.model.finding import Fix
 from gpuwhy.model.policy import CUDA_EULA, NO_LICENCE
-from gpuwhy.release.licences import Holder, Ledger, has_nvidia_notice, nvidia_texts
+from gpuwhy.release.licences import Holder, Ledger, nvidia_texts
 from gpuwhy.release.policy import Waivers
 from gpuwhy.release.wording import files_listed
 
@@ -143,9 +143,10 @@ class Gate:
                 fixes=(Fix(text="ship the text with the files that it covers"),),
                 waived=reason,
             )
+        stated = holder.record.licence if holder.record else ""
         if not holder.wanted or holder.licence == NO_LICENCE:
             yield from self._no_licence(holder, files)
-        elif holder.is_record and holder.has_nvidia_terms and holder.is_sound(live=True):
+        elif CUDA_EULA.lower() in stated.lower() and holder.is_sound(live=True):
             yield from self._not_the_eula(holder)
 
     def _no_licence(self, holder: Holder, files: list[Held]) -> Iterator[AuditFinding]:
@@ -171,11 +172,12 @@ class Gate:
             )
 
     def _not_the_eula(self, holder: Holder) -> Iterator[AuditFinding]:
-        if not any(map(NVIDIA_TERMS.search, holder.contents())):
+        if not any(map(is_nvidia_terms, holder.contents())):
             path = self._inventory.shown(holder.wanted[0])
+            relied_on = any(held.sign and not held.sign.static for held in holder.files)
             yield AuditFinding(
                 code="eula-not-recognised",
-                severity="warning",
+                severity="error" if relied_on else "warning",
                 message=f"{holder.title} names {path}, which does not read like NVIDIA's EULA",
                 file=path,
                 fixes=(Fix(text="ship the EULA.txt or License.txt of the toolkit that you used"),),
@@ -186,7 +188,7 @@ class Gate:
         signed = {held.path: held.sign for held in self._inventory.files if held.sign}
         static = [path for path, sign in signed.items() if sign.static]
         kernels = [path.lstrip("/") for path in gpu_code if path.lstrip("/") not in signed]
-        if not (static or kernels) or has_nvidia_notice(self._ledger, self._inventory):
+        if not (static or kernels) or any(nvidia_texts(self._inventory)):
             return
         records = [each for each in self._ledger.records if each.has_nvidia_terms]
         missing = [path for each in records for path in each.missing(live=True)]

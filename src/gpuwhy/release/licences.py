@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from gpuwhy.facts.licences import GENERATED, NVIDIA_NOTICE, NVIDIA_TERMS
+from gpuwhy.facts.licences import GENERATED, NVIDIA_NOTICE, is_nvidia_terms
 from gpuwhy.facts.redistributable import DRIVER, NOT_LISTED, OWN_LICENCE
 from gpuwhy.model.audit import Component
 from gpuwhy.model.audit_inventory import Held, Inventory, Owner, Sign
@@ -65,7 +65,10 @@ class Holder:
         if self.is_record:
             return CUDA_EULA.lower() in (self.licence or "").lower()
         stated = "nvidia" in (self.licence or "").lower()
-        return stated or any(map(NVIDIA_TERMS.search, self.contents()))
+        # A package with no text at all has a finding of its own.
+        if stated and (self._names_nvidia or not any(self.contents())):
+            return True
+        return any(map(is_nvidia_terms, self.contents()))
 
     @cached_property
     def _names_nvidia(self) -> bool:
@@ -177,18 +180,12 @@ def _names_package(record: FileRecord, owner: Owner) -> bool:
     return loosely_matches(plain(owner.name), map(plain, record.packages))
 
 
-def has_nvidia_notice(ledger: Ledger, inventory: Inventory) -> bool:
-    if any(each.has_nvidia_terms and each.is_sound(live=True) for each in ledger.records):
-        return True
-    return next(nvidia_texts(inventory), None) is not None
-
-
 def nvidia_texts(
     inventory: Inventory, *, live: bool = True, terms_only: bool = False
 ) -> Iterator[str]:
     for path, text in inventory.texts.items():
         content = text.content if text.live == live else ""
         if "NVIDIA" in content and (
-            NVIDIA_TERMS.search(content) or (not terms_only and NVIDIA_NOTICE.search(content))
+            is_nvidia_terms(content) or (not terms_only and NVIDIA_NOTICE.search(content))
         ):
             yield path

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
@@ -19,12 +20,16 @@ _RUNTIME = (
     *(f"libcudart.so.{major}" for major in ("11.0", "12", "13")),
     *(f"cudart64_{major}.dll" for major in (110, 12, 13)),
 )
+# What auditwheel and delvewheel add to the name of a library that they bundle.
+_HASH = re.compile(r"(?:-[0-9a-f]{8})+(?=\.so)|-[0-9a-f]{32}(?=\.dll)")
 
 
 def _forbidding(name: str, globs: Sequence[str]) -> str | None:
     name = name.rpartition("/")[2]
     spell = str.lower if name.lower().endswith(".dll") else str
-    return next((glob for glob in globs if fnmatchcase(spell(name), spell(glob))), None)
+    plain = _HASH.sub("", spell(name))
+    names = spell(name), plain, "".join(plain.partition(".so.")[:2]).removesuffix(".")
+    return next((glob for glob in globs for each in names if fnmatchcase(each, spell(glob))), None)
 
 
 def forbidden_links(

@@ -177,6 +177,10 @@ def policy_for(policy: Policy, artifact: str) -> Policy:
     for override in policy.overrides:
         if loosely_matches(artifact, override.select):
             given = {key: each for key, each in vars(override.rules).items() if each is not None}
+            if "gpus" in given and rules.allow_jit:
+                # `allow-jit` promises too, so it would bring back a GPU that the override drops.
+                kept = tuple(each for each in rules.allow_jit if each in given["gpus"])
+                given.setdefault("allow_jit", kept)
             rules = rules._replace(**given)
     waivers = (w for w in policy.waivers if not w.select or loosely_matches(artifact, w.select))
     return policy._replace(rules=rules, overrides=(), waivers=tuple(waivers))

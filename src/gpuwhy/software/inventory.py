@@ -9,11 +9,11 @@ from functools import partial
 from itertools import count
 
 from gpuwhy.facts.licences import is_licence_by_name
-from gpuwhy.facts.limits import NESTING, TABLE_BYTES
+from gpuwhy.facts.limits import MIB, NESTING, TABLE_BYTES
 from gpuwhy.formats import nvidia, sniff
 from gpuwhy.formats.source import Bytes, InMemory
 from gpuwhy.formats.text import decode_text
-from gpuwhy.model.audit_inventory import Held, Inventory, Text
+from gpuwhy.model.audit_inventory import Held, Inventory, Sign, Text
 from gpuwhy.model.errors import FormatError, cause_of
 from gpuwhy.software.contents import INSIDE
 from gpuwhy.software.inventory_tap import EDGE, Tap
@@ -25,6 +25,7 @@ from gpuwhy.tree.layers import LayeredTree
 from gpuwhy.tree.member import Allowance, LimitError, Member
 
 Place = tuple[int | None, str]  # a layer, and a path as that layer names it
+_LONGEST_TEXT = 32 * MIB  # the notices of a browser's engine run to megabytes
 
 
 class Stock:
@@ -81,7 +82,7 @@ class Stock:
         # A wheel's License-File may have any name, such as AUTHORS.txt.
         path = member.path
         likely = is_licence_by_name(path) or ".dist-info/" in path or self._named(path)
-        return likely and member.size <= EDGE
+        return likely and member.size <= _LONGEST_TEXT
 
     def _passing(self, key: tuple[Place, int], member: Member) -> Iterator[bytes]:
         tap = Tap(member.path, member.size)
@@ -128,11 +129,13 @@ class Stock:
                     if sniff.is_container_by_name(member.path):
                         with member.open() as content:
                             self._look_inside(key, inner, content, allowance, depth + 1)
-                        continue
-                    tap = Tap(member.path, member.size)
-                    for chunk in _chunks(member):
-                        tap.feed(chunk)
-                    if sign := nvidia.recognise(member.path, tap, tap.marks):
+                            # It may be a library that is only named like an archive.
+                            binary = nvidia.is_binary(content.peek(0, 64))
+                            chunks = content.chunks(0, content.size) if binary else ()
+                            sign = _sign_of(member, chunks)
+                    else:
+                        sign = _sign_of(member, _chunks(member))
+                    if sign:
                         layer = key[0][0]
                         self._files[(layer, inner), key[1]] = Held(inner, 0, layer, "binary", sign)
         except FormatError as error:
@@ -174,7 +177,7 @@ class Stock:
         if self._named is None:
             return Inventory(files, {}, {}, damage=damage)
         texts = _Texts(tree, stored, real, partial(self._content, tree))
-        owners = find_owners(stored, real, texts.at, damage, files if whole else None)
+        owners = find_owners(stored, real, texts.at, damage, files, whole=whole)
         for path in named:
             texts.at(path)
         return Inventory(files, owners, texts.found, distribution=system_name(tree), damage=damage)
@@ -183,7 +186,7 @@ class Stock:
         """A hard link's content was kept under its first name; reading a layer again is slow."""
         entry = tree.entry(final) if isinstance(tree, LayeredTree) else None
         kept = entry and self._stored.get((entry.layer, entry.path))
-        return zlib.decompress(kept) if kept else tree.read(final, EDGE) or b""
+        return zlib.decompress(kept) if kept else tree.read(final, _LONGEST_TEXT) or b""
 
 
 def _chunks(member: Member) -> Iterator[bytes]:
@@ -192,6 +195,13 @@ def _chunks(member: Member) -> Iterator[bytes]:
     else:
         with member.open() as data:
             yield from data.chunks(0, data.size)
+
+
+def _sign_of(member: Member, chunks: Iterable[bytes]) -> Sign | None:
+    tap = Tap(member.path, member.size)
+    for chunk in chunks:
+        tap.feed(chunk)
+    return nvidia.recognise(member.path, tap, tap.marks)
 
 
 def _marks_in(path: str, content: bytes) -> set[bytes]:

@@ -55,7 +55,9 @@ def of_found(stock: Stock, found: Found, named: Sequence[str], progress: Progres
                 return stock.finish(ListedTree({name: None}))._replace(compressed_bytes=data.size)
             with open_archive(form, data, Allowance(data.size)) as members:
                 tree = _take_all(stock, members, progress)
-            inventory = stock.finish(tree, None, named, whole=software.kind == "package")
+            top = list(tree.names("/"))
+            source = len(top) == 1 and tree.file(f"/{top[0]}/PKG-INFO") is not None
+            inventory = stock.finish(tree, None, named, whole=source or software.kind == "package")
             return inventory._replace(compressed_bytes=data.size)
     except (FormatError, OSError) as error:
         raise InputError(software.name, cause_of(error)) from None

@@ -35,9 +35,10 @@ _DATABASE = re.compile(
     r"|(?P<rpm>(?:var/lib|usr/lib/sysimage|usr/share)/rpm/(?:rpmdb\.sqlite|Packages(?:\.db)?))"
     r"|(?P<apk>(?:usr/)?lib/apk/db/installed)"
     r"|(?P<conda>(?:.*/)?conda-meta/[^/]+\.json|info/index\.json)"
+    r"|(?P<source>[^/]+/PKG-INFO)"
     r"|.*\.dist-info/(?:(?P<metadata>METADATA)|(?P<record>RECORD))"
 )
-_ENDINGS = (".json", "/METADATA", "/RECORD", "/installed", "/control")
+_ENDINGS = (".json", "/METADATA", "/RECORD", "/installed", "/control", "/PKG-INFO")
 _WHOLE_TEXT = 400  # a longer License field is the text itself
 
 Claim = tuple[Owner, Iterable[str]]
@@ -80,13 +81,20 @@ def find_owners(
     real: Callable[[str], str],
     text_at: TextAt,
     damage: list[tuple[str, str]],
-    whole: Sequence[Held] | None,
+    files: Sequence[Held],
+    *,
+    whole: bool,
 ) -> dict[str, tuple[Owner, ...]]:
-    """By path, the newest claim first. `whole` are the files of a lone package: it owns all."""
+    """By path, the newest claim first. `whole` is for a lone package, which owns all `files`."""
     by_role: dict[str | None, list[Stored]] = {}
     for each in reversed(stored):
         by_role.setdefault(_role(each.path), []).append(each)
-    reader = _Reader(by_role, text_at, None if whole is None else [each.path for each in whole])
+    binaries = {each.path for each in files if each.form}
+
+    def is_text(path: str) -> bool:
+        return is_licence_by_name(path) and real(path) not in binaries
+
+    reader = _Reader(by_role, text_at, is_text, [each.path for each in files] if whole else None)
     owners: dict[str, tuple[Owner, ...]] = {}
     for role, read in reader.by_role():
         for database in by_role.get(role, ()):
@@ -109,9 +117,13 @@ def find_owners(
 
 class _Reader:
     def __init__(
-        self, stored: dict[str | None, list[Stored]], text_at: TextAt, whole: list[str] | None
+        self,
+        stored: dict[str | None, list[Stored]],
+        text_at: TextAt,
+        is_text: Callable[[str], bool],
+        whole: list[str] | None,
     ) -> None:
-        self._text_at, self._whole = text_at, whole
+        self._text_at, self._is_text, self._whole = text_at, is_text, whole
         self._records = {each.path: each for each in reversed(stored.get("record", ()))}
         self._debs: dict[str, Owner] = {}
         self._versions = {
@@ -128,6 +140,7 @@ class _Reader:
             ("rpm", lambda each: self._sharing("rpm", _rpm_packages(each))),
             ("apk", lambda each: self._sharing("apk", list(apk_packages(each.text)))),
             ("metadata", self._wheel),
+            ("source", lambda each: self._wheel(each) if self._whole else ()),
             ("conda", self._conda),
         ]
 
@@ -162,7 +175,7 @@ class _Reader:
 
     def _sharing(self, form: str, packages: Sequence[Listed]) -> Iterator[Claim]:
         def own_texts(package: Listed) -> list[str]:
-            named = package.texts or filter(is_licence_by_name, package.files)
+            named = package.texts or filter(self._is_text, package.files)
             folders = {posixpath.dirname(path) for path in package.files}
             # Documents are often left out of an image on purpose; flagged licences never are.
             return [
@@ -186,12 +199,12 @@ class _Reader:
             for row in rows
             if row and row[2:3] != ["0"]  # an empty file is no text, and needs no owner
         ]
-        if self._whole and not site:
+        if self._whole and not site:  # a wheel's METADATA, or a source distribution's PKG-INFO
             paths += self._whole
         elif record:
             # Installers add these after they have written the RECORD.
             paths += [f"{info}/{name}" for name in ("RECORD", "INSTALLER", "REQUESTED")]
-        texts = [path for path in paths if is_licence_by_name(path)]
+        texts = [path for path in paths if self._is_text(path)]
         for name in fields.get("license-file", ()):
             places = [f"{info}/{at}{name}" for at in ("licenses/", "", "license_files/")]
             places.append(f"{info}/{posixpath.basename(name)}")
@@ -216,7 +229,7 @@ class _Reader:
         paths = (self._whole if lone else None) or [
             posixpath.join(prefix, str(each)) for each in (files if isinstance(files, list) else ())
         ]
-        texts = [path for path in paths if is_licence_by_name(path) and self._text_at(path)]
+        texts = [path for path in paths if self._is_text(path) and self._text_at(path)]
         version, licence = (str(index[k]) if index.get(k) else None for k in ("version", "license"))
         yield Owner(index["name"], "conda", version, licence, tuple(texts)), paths
 

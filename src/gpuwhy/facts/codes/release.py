@@ -22,8 +22,8 @@ CODES = {
         "with `--strict`.",
     ),
     "nothing-to-compare": Code(
-        meaning="Neither side of `diff` holds code for an NVIDIA GPU.",
-        remedy="Name the GPU builds, not those for CPUs.",
+        meaning="Neither side of `diff` holds GPU code, or neither works on any GPU.",
+        remedy="Name the GPU builds, not those for CPUs; `check` tells why one does not work.",
     ),
     "unreachable-library": Code(
         meaning="The wheel holds a library that one of its files needs, but no RPATH leads there, "
@@ -106,7 +106,8 @@ CODES = {
         remedy="Ship the CUDA EULA's text among the licence files.",
     ),
     "eula-not-recognised": Code(
-        meaning="A record says `LicenseRef-NVIDIA-CUDA-EULA`, and none of its texts reads like it.",
+        meaning="A record says `LicenseRef-NVIDIA-CUDA-EULA`, and none of its texts reads like it. "
+        "It is an error where the record answers for a file of NVIDIA's.",
         remedy="Ship the EULA.txt or License.txt of the toolkit that you used.",
     ),
     "not-inspected": Code(
