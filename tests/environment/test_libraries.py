@@ -88,8 +88,36 @@ def test_a_build_for_cpus_over_one_for_gpus_fails_it(venv):
     assert alarms(venv.install("ort-gpu", "1", gpu).check()) == ("runs", ["two-owners"])
 
 
+@pytest.mark.parametrize("package", ["tensorflow", "jax-cuda12-pjrt"])
+def test_libraries_that_a_framework_opens_by_name(venv, package):
+    stated = "OrderedDict([('cuda_version', '12.5.1'), ('cudnn_version', '9')])"
+    core = "libtensorflow_framework.so.2" if package == "tensorflow" else "xla_cuda_plugin.so"
+    files = {f"x/{core}": shared(MODERN), "x/python/platform/build_info.py": stated}
+    venv.for_another_cpu().install(package, "2.19.0", files)
+    assert alarms(venv.check()) == ("partial", ["missing-library"])
+    details = finding(venv.check(), "missing-library").details
+    assert details == {"needs": "libcublas.so.12", "also": "libcudnn.so.9"}
+    venv.nvidia("nvidia-cublas-cu12", "12.5", CUBLAS)
+    venv.nvidia("nvidia-cudnn-cu12", "9.3", "cudnn/lib/libcudnn.so.9")
+    assert (alarms(venv.check()), notes(venv.check())) == (("runs", []), [])
+
+
+def test_ctranslate2_needs_the_cublas_that_it_names(venv):
+    core = {"ctranslate2.libs/libctranslate2-c7.so.4": shared(MODERN, data=b"libcublas.so.12\0")}
+    venv.for_another_cpu().install("ctranslate2", "4.6.0", {"ctranslate2/a.py": "x", **core})
+    venv.nvidia("nvidia-cublas", "13.1", "cu13/lib/libcublas.so.13")
+    assert alarms(venv.check()) == ("fails", ["missing-library"])
+    assert alarms(venv.nvidia("nvidia-cublas-cu12", "12.5", CUBLAS).check()) == ("runs", [])
+
+
+def test_what_a_package_misses_is_one_finding_though_others_miss_some_too(venv):
+    venv.app("a", more={f"a/_extra.{EXTENSION}": shared(needed=["libcufft.so.99"])})
+    venv.app("b", needed=["libcublas.so.99", "libcufft.so.99"])
+    assert alarms(venv.check()) == ("fails", ["missing-library"])
+
+
 def test_one_missing_library_names_each_package_that_it_stops(venv):
-    venv.app("a", needed=["libcudart.so.99"]).app("b", needed=["libcudart.so.99"])
+    venv.app("a", needed=["libcufft.so.99"]).app("b", needed=["libcufft.so.99"])
     found = finding(venv.check(), "missing-library")
     assert (found.package, found.details["also hits"]) == ("a", "b")
 

@@ -60,6 +60,26 @@ OPENED = {
     ),
 }
 
+_TENSORFLOW_BUILD = re.compile(r"'(cuda|cudnn)_version'[:,] *'(\d{1,2})[.']")
+TENSORFLOW_BUILD_INFO = "python/platform/build_info.py"  # beside its libraries
+
+
+def opened_by_tensorflow(build_info: str) -> list[str]:
+    """Two that it opens by name, and without which it keeps to the CPU.
+
+    Source: TryDlopenCUDALibraries in XLA's dlopen_checker.cc; the wheel of 2.19.0.
+    """
+    majors = _TENSORFLOW_BUILD.findall(build_info)
+    return [f"lib{'cublas' if what == 'cuda' else what}.so.{major}" for what, major in majors]
+
+
+def opened_by_jax(package: str, version: str | None) -> list[str]:
+    """Source: _check_cuda_versions in the plugin of 0.6.2, the oldest that was read."""
+    major = re.fullmatch(r"jax-cuda(\d\d)-pjrt", normal_name(package))
+    known = major and release_of(version) >= (0, 6, 2)
+    return [f"libcublas.so.{major[1]}", "libcudnn.so.9"] if major and known else []
+
+
 # Extensions that a package does without, or of which it needs only one.
 # Sources: the wheels of CuPy 13.6, torchaudio 2.8 and TorchCodec 0.7; Numba's np/ufunc/parallel.py;
 # torchvision/io/__init__.py. The names cusparselt and gpu_decoder are unverified.
@@ -71,8 +91,9 @@ OPTIONAL = {
     "numba": r"tbbpool|omppool",
 }
 
-# Their main use stops without cuDNN. Source: Softcatala/whisper-ctranslate2#115.
-NEEDS_CUDNN = frozenset({"ctranslate2"})
+# Their main use stops without what they open at first use: cuDNN's parts, and the cuBLAS that their
+# library names. Sources: Softcatala/whisper-ctranslate2#115; the wheel of 4.6.0.
+NEEDS_AT_FIRST_USE = frozenset({"ctranslate2"})
 
 # They also look in CUDA_PATH or CUDA_HOME. Source: cuda-pathfinder's search order.
 FIND_TOOLKIT = frozenset({"cupy"})

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from gpuwhy.facts import libraries as known
-from gpuwhy.facts.frameworks import NEEDS_CUDNN, OPENED, OPTIONAL
+from gpuwhy.facts.frameworks import NEEDS_AT_FIRST_USE, OPENED, OPTIONAL
 from gpuwhy.judge.dependencies import Part, Scope
 from gpuwhy.judge.library_findings import Wording
 from gpuwhy.judge.packages import PackageVerdict
@@ -24,9 +24,13 @@ class Blame(NamedTuple):
     verdicts: Mapping[Part, str] = {}
 
 
+def _hardest_hit(verdicts: Mapping[Part, str]) -> Part:
+    """Of equals, the first."""
+    return min(verdicts, key=lambda part: VERDICTS.index(verdicts[part]))
+
+
 def blame(finding: Finding, verdicts: Mapping[Part, str]) -> Blame:
-    """The finding goes to the package that suffers most; of equals, to the first."""
-    first = min(verdicts, key=lambda part: VERDICTS.index(verdicts[part]))
+    first = _hardest_hit(verdicts)
     severity = "error" if verdicts[first] == "fails" else "warning"
     if others := [part.name for part in verdicts if part is not first]:
         finding = finding._replace(details={**finding.details, "also hits": listed(others)})
@@ -64,7 +68,7 @@ class _Stakes:
         shut = self._ways_in <= by_anything and self._ways_in & stopped
         if not (self._vital & stopped or shut):
             return "partial" if self._some & stopped else None
-        fatal = not self._part.capped and (not late or self._part.framework in NEEDS_CUDNN)
+        fatal = not self._part.capped and (not late or self._part.framework in NEEDS_AT_FIRST_USE)
         return "fails" if fatal else "partial"
 
 
@@ -93,6 +97,7 @@ def library_blames(
         library = "torch" if asker and known.is_torch_library(each.library) else each.library
         causes.setdefault((each.kind, library, asker, each.late), []).append(each)
     by_anything = {path for each in unmet for path in each.stops}
+    at_load = {path for each in unmet if not each.late for path in each.stops}
     stakes = {
         part: _Stakes(scope, part, verdicts[part])
         for part in sorted(verdicts, key=lambda part: part.framework != "torch")
@@ -105,7 +110,7 @@ def library_blames(
         hit = {
             part: verdict
             for part, stake in stakes.items()
-            if (verdict := stake.verdict(stopped, by_anything, late=first.late))
+            if (verdict := stake.verdict(stopped, stopped | at_load, late=first.late))
         }
         if not hit or (scope.alone and first.kind == "library" and not first.recorded_by):
             harmless += group
@@ -116,7 +121,7 @@ def library_blames(
             and known.toolkit_family(first.library)
             and not first.recorded_by
         ):
-            cause = ("toolkit", next(iter(hit)))
+            cause = ("toolkit", _hardest_hit(hit))
         elif first.kind == "library" and known.is_torch_library(first.library):
             cause = "torch"
         members, before = faults.setdefault(cause, ([], {}))

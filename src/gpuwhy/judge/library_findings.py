@@ -55,7 +55,7 @@ class Wording:
         shows = f"{name}: cannot open shared object file: No such file or directory"
         if name.lower().endswith(".dll"):
             shows = "DLL load failed: The specified module could not be found."
-        elif first.late:
+        elif first.late and known.toolkit_family(first.by) == "cudnn":
             shows = "Invalid handle. Cannot load symbol cudnn..."
         when = "at first use" if first.late else "to load"
         askers = {each.by for each in group}

@@ -7,7 +7,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 
 from gpuwhy.facts import libraries
-from gpuwhy.facts.frameworks import FIND_TOOLKIT, framework_of, preloads, release_of
+from gpuwhy.facts.frameworks import (
+    FIND_TOOLKIT,
+    TENSORFLOW_BUILD_INFO,
+    framework_of,
+    opened_by_jax,
+    opened_by_tensorflow,
+    preloads,
+    release_of,
+)
 from gpuwhy.model.environment import Links, Shadow, Unmet
 from gpuwhy.model.software import Binary, Package
 from gpuwhy.software.environment_symbols import Symbols
@@ -19,6 +27,8 @@ _CUDNN = re.compile(r"libcudnn(?:-\w+)?\.so\.(\d+)")
 _PYTHON = re.compile(r"libpython3[\w.]*|python3\d*t?\.dll", re.IGNORECASE)
 _FORCED = ("LD_LIBRARY_PATH", "LD_PRELOAD")
 _STUB_BYTES = 1 << 20
+_CUBLAS = re.compile(rb"libcublas\.so\.\d\d(?=\0)")
+_NAMES_WITHIN = 96 << 20
 
 
 class Resolver(ExitStack):
@@ -46,6 +56,7 @@ class Resolver(ExitStack):
         self._off_path: dict[tuple[str, str], Unmet] = {}
         self._shadows: dict[str, Shadow] = {}
         self._faults: dict[tuple[str, tuple[Need, ...]], list[Unmet]] = {}
+        self._cublas: dict[str, list[str]] = {}
         self.reaches: dict[str, dict[str, None]] = {}
 
     def links(self) -> Links:
@@ -127,9 +138,11 @@ class Resolver(ExitStack):
         return [path for path in paths if self._tree.file(path) and "/stubs/" not in path]
 
     def _examine(self, process: Process, opened: list[str]) -> None:
-        late = {
-            need for file in list(process.loaded.values()) for need in self._late(process, file)
-        }
+        late: set[Need] = set()
+        done = 0
+        while files := list(process.loaded.values())[done:]:  # what is opened may open more
+            late.update(need for file in files for need in self._late(process, file))
+            done += len(files)
         faults: dict[str, list[Unmet]] = {}
         for path in opened:
             for by in dict.fromkeys(need.by for need in process.below(path)):
@@ -145,15 +158,31 @@ class Resolver(ExitStack):
                     )
 
     def _late(self, process: Process, file: Loaded) -> list[Need]:
-        """What cuDNN opens at first use."""
-        match = _CUDNN.match(file.path.rpartition("/")[2])
-        if not match or not self._opens_parts(file):
+        """What a file opens at first use."""
+        names = self._opened_by(file)
+        if not names:
             return []
-        names = [f"libcudnn_{p}.so.{match[1]}" for p in libraries.CUDNN_PARTS.get(match[1], ())]
         linked = [need for need in process.needs[file.path] if need.name in file.binary.needed]
         late = [process.request(name, file) for name in names if name not in file.binary.needed]
         process.needs[file.path] = linked + late
         return late
+
+    def _opened_by(self, file: Loaded) -> list[str]:
+        folder, _, name = file.path.rpartition("/")
+        package = self._packages.get(self._owners.get(file.path, ""))
+        if name.startswith("libtensorflow_framework.so"):
+            return opened_by_tensorflow(self._tree.text(f"{folder}/{TENSORFLOW_BUILD_INFO}"))
+        if name == "xla_cuda_plugin.so" and package:
+            return opened_by_jax(package.name, package.version)
+        if name.startswith("libctranslate2") and self._tree.cheap:
+            if file.path not in self._cublas:
+                found = _CUBLAS.search(self._tree.read(file.path, _NAMES_WITHIN) or b"")
+                self._cublas[file.path] = [found[0].decode()] if found else []
+            return self._cublas[file.path]
+        match = _CUDNN.match(name)
+        if not match or not self._opens_parts(file):
+            return []
+        return [f"libcudnn_{p}.so.{match[1]}" for p in libraries.CUDNN_PARTS.get(match[1], ())]
 
     def _opens_parts(self, file: Loaded) -> bool:
         content = self._tree.read(file.path, _STUB_BYTES) if self._tree.cheap else None
