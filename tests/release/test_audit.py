@@ -284,3 +284,15 @@ def test_a_build_that_wrote_nothing_does_not_pass(cli, tmp_path):
     (tmp_path / "dist/.gitignore").write_text("*")
     run = cli("audit", tmp_path / "dist")
     assert (run.code, "nothing to audit" in run.err) == (2, True)
+
+
+def test_a_draft_promises_no_jetson_that_its_driver_would_fail(cli, tmp_path):
+    members = {
+        "d/libd_cuda118.so": library(fatbin("sm_86", "sm_90", toolkit=(11, 8)), cpu="aarch64"),
+        "d/libd_cuda130.so": library(fatbin("sm_86", "sm_87", toolkit=(13, 0)), cpu="aarch64"),
+    }
+    path = wheel(tmp_path, "d", members, platform="manylinux_2_28_aarch64")
+    assert gpuwhy.check(path, gpus="8.7").verdict == "runs"
+    (tmp_path / "draft.toml").write_text(draft := cli("audit", path, "--init").out)
+    assert 'gpus = ["8.6", "8.9", "9.0"]' in draft
+    assert cli("audit", path, "--policy", tmp_path / "draft.toml").code == 0

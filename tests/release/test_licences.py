@@ -370,3 +370,12 @@ def test_a_source_distribution_answers_for_its_own_files(tmp_path):
     assert found({"d-1/LICENSE.md": MIT}) == []
     assert found({"d-1/LICENSE.md": MIT, "d-1/x": CUDART}) == [(UNCOVERED, "d-1/x")]
     assert [code for code, _ in found({})] == [MISSING]
+
+
+def test_a_star_in_a_name_does_not_widen_a_draft(cli, tmp_path):
+    layer = {"usr/bin/*": b"x", "usr/bin/LICENSE": MIT, "opt/*/LICENSE": MIT}
+    policy = tmp_path / "draft.toml"
+    policy.write_text(cli("audit", oci_layout(tmp_path / "a", [layer]), "--init").out)
+    later = oci_layout(tmp_path / "b", [layer | {"usr/bin/new": b"x", "opt/new/x": b"x"}])
+    findings = cli("audit", later, "--policy", policy, "--json").json["findings"]
+    assert [each["file"] for each in findings] == ["/opt/new/x", "/usr/bin/new"]

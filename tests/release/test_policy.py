@@ -136,3 +136,19 @@ def test_a_records_glob(glob, path, matches):
 @given(st.text("ab*?", min_size=1, max_size=6), st.text("ab", min_size=1, max_size=6))
 def test_within_one_folder_a_glob_is_the_shells(glob, name):
     assert path_matcher([f"/d/{glob}"])(f"d/{name}") is fnmatchcase(name, glob)
+
+
+@pytest.mark.parametrize(
+    ("glob", "artifact", "selected"),
+    [
+        ("*cpu*", "/ci/cpu-runner/a-1+cu126.whl", False),
+        ("*cpu*", "/ci/a-1+cpu.whl", True),
+        ("*/cpu-runner/*", "/ci/cpu-runner/a-1+cu126.whl", True),
+        ("app:*", "docker://ghcr.io/me/app:1", True),
+        ("root", "build/root/", True),
+    ],
+)
+def test_select_sees_folders_only_if_it_names_one(tmp_path, glob, artifact, selected):
+    text = f'licences = true\n[[tool.gpuwhy.overrides]]\nselect = "{glob}"\nlicences = false'
+    policy = read_policy(str(policy_file(tmp_path, text)))
+    assert policy_for(policy, artifact).rules.licences is not selected

@@ -11,13 +11,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from gpuwhy.facts.licences import PHRASES, is_licence_by_name
 from gpuwhy.facts.redistributable import LISTED, OWN_LICENCE
 from gpuwhy.judge.wording import base_name
-from gpuwhy.model.audit import Artifact
+from gpuwhy.model.audit import Artifact, GpuCoverage
 from gpuwhy.model.audit_inventory import Held, Inventory
 from gpuwhy.model.policy import CUDA_EULA, NO_LICENCE
 from gpuwhy.release.audit import Audited
 from gpuwhy.release.licence_findings import Gate
 from gpuwhy.release.licences import Ledger, nvidia_texts
-from gpuwhy.release.matrix import driver_rank
+from gpuwhy.release.matrix import driver_for_promise, driver_rank
 from gpuwhy.release.policy import Waivers
 
 Value = str | Sequence[str]
@@ -80,10 +80,6 @@ def _may_be_promised(artifacts: Iterable[Artifact], name: str) -> bool:
 def _promise(artifact: Artifact) -> dict[str, Value]:
     working = [row for row in artifact.gpus if row.verdict in ("runs", "jit")]
     native = [row for row in working if row.verdict == "runs"]
-    promise: dict[str, Value] = {
-        "gpus": [row.compute_capability for row in working],
-        "allow-jit": [row.compute_capability for row in working if row.verdict == "jit"],
-    }
     # A GPU that came later than the promised driver is judged on its own first driver.
     floors = [
         int(row.driver)
@@ -93,9 +89,22 @@ def _promise(artifact: Artifact) -> dict[str, Value]:
         and not _is_its_first(row.compute_capability, row.driver)
     ]
     firsts = [int(row.driver) for row in native if row.driver and row.driver.isdigit()]
-    if floors or firsts:
-        promise["min-driver"] = str(max(floors) if floors else min(firsts))
-    return promise
+    floor = str(max(floors) if floors else min(firsts)) if floors or firsts else None
+    kept = [row for row in working if _holds_from(row, floor)]
+    return {
+        "gpus": [row.compute_capability for row in kept],
+        "allow-jit": [row.compute_capability for row in kept if row.verdict == "jit"],
+        **({"min-driver": floor} if floor else {}),
+    }
+
+
+def _holds_from(row: GpuCoverage, floor: str | None) -> bool:
+    """A Jetson may need a later JetPack than the one that the promised driver stands for."""
+    gpu = row.compute_capability
+    jetpack = driver_for_promise(gpu, floor)[0]
+    if not (jetpack and row.driver) or row.driver.isdigit():
+        return True
+    return driver_rank(gpu, row.driver) <= driver_rank(gpu, jetpack)
 
 
 def _is_its_first(capability: str, driver: str) -> bool:
@@ -119,8 +128,9 @@ def _records(ledger: Ledger, inventory: Inventory) -> Iterator[list[str]]:
         licence = _licence_of(inventory.texts[path].content for path in own_texts)
         if texts and len(files) == len(texts) and not own_texts:
             licence = CUDA_EULA
-        paths = [f"{folder}/**"] if folder and licence != CUDA_EULA else [f.path for f in files]
-        yield _record("paths", list(map(shown, paths)), licence, list(map(shown, texts)))
+        whole = bool(folder) and licence != CUDA_EULA
+        paths = list(map(shown, [folder] if whole else [held.path for held in files]))
+        yield _record("paths", paths, licence, list(map(shown, texts)), folders=whole)
 
 
 def _by_project(unowned: Iterable[Held]) -> dict[str, list[Held]]:
@@ -142,10 +152,14 @@ def _licence_of(texts: Iterable[str]) -> str:
     return " AND ".join(dict.fromkeys(found)) or NO_LICENCE
 
 
-def _record(key: str, names: list[str], licence: str, texts: list[str]) -> list[str]:
+def _record(
+    key: str, names: list[str], licence: str, texts: list[str], *, folders: bool = False
+) -> list[str]:
     # A policy's texts lose the white space at their ends.
-    globs = dict.fromkeys(re.sub(r"\A\s|\s\Z", "?", name) for name in names)
-    lines = [*_keys({key: list(globs), "licence": licence})]
+    globs = [re.sub(r"\A\s|\s\Z", "?", name) for name in names]
+    # A star in a name would answer for its neighbours too.
+    globs = [name.replace("*", "?") + "/**" * folders for name in globs]
+    lines = [*_keys({key: list(dict.fromkeys(globs)), "licence": licence})]
     if licence == NO_LICENCE:
         lines[-1] += "  # the gate fails until you state it"
     lines += _keys({"texts": texts})

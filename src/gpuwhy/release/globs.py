@@ -10,9 +10,15 @@ from gpuwhy.judge.wording import base_name
 
 
 def loosely_matches(path: str, globs: Iterable[str]) -> bool:
-    """For waivers and overrides: the whole path or its last part, and `*` crosses folders."""
+    """For waivers: the whole path or its last part, and `*` crosses folders."""
     spellings = {path, base_name(path), "/" + path.lstrip("/"), path.lstrip("/")}
     return any(text == glob or fnmatchcase(text, glob) for glob in globs for text in spellings)
+
+
+def selects(artifact: str, globs: Iterable[str]) -> bool:
+    """Only a glob with a slash sees the folders: `*cpu*` must not match all in /ci/cpu-runner."""
+    name = base_name(artifact.rstrip("/"))
+    return any(loosely_matches(artifact if "/" in glob else name, [glob]) for glob in globs)
 
 
 def is_literal(glob: str) -> bool:

@@ -11,7 +11,7 @@ from gpuwhy.facts.codes import all_codes
 from gpuwhy.model.errors import FormatError, GpuwhyError
 from gpuwhy.model.finding import Finding
 from gpuwhy.model.policy import FileRecord, Override, Policy, Rules, Waiver
-from gpuwhy.release.globs import loosely_matches
+from gpuwhy.release.globs import loosely_matches, selects
 
 _RULES = ("gpus", "allow-jit", "min-driver", "forbid-links", "max-size", "licences")
 _AMERICAN = {"licenses": "licences", "license": "licence"}
@@ -175,14 +175,14 @@ def policy_for(policy: Policy, artifact: str) -> Policy:
     """Each override that selects it replaces the keys that it has; later ones win."""
     rules = policy.rules
     for override in policy.overrides:
-        if loosely_matches(artifact, override.select):
+        if selects(artifact, override.select):
             given = {key: each for key, each in vars(override.rules).items() if each is not None}
             if "gpus" in given and rules.allow_jit:
                 # `allow-jit` promises too, so it would bring back a GPU that the override drops.
                 kept = tuple(each for each in rules.allow_jit if each in given["gpus"])
                 given.setdefault("allow_jit", kept)
             rules = rules._replace(**given)
-    waivers = (w for w in policy.waivers if not w.select or loosely_matches(artifact, w.select))
+    waivers = (w for w in policy.waivers if not w.select or selects(artifact, w.select))
     return policy._replace(rules=rules, overrides=(), waivers=tuple(waivers))
 
 
