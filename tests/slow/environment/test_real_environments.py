@@ -113,4 +113,4 @@ def test_pypis_torch_for_windows(tmp_path):
     assert alarms(gpuwhy.check(folder, gpus="RTX 4090")) == ("fails", ["cpu-only-build"])
     (folder / "torch/lib/fbgemm.dll").unlink()
     found = finding(gpuwhy.check(folder, gpus="RTX 4090"), "missing-library")
-    assert found.details == {"needs": "fbgemm.dll", "owner": "torch"}
+    assert found.details == {"needs": "fbgemm.dll", "owner": "torch", "also hits": "torchvision"}
