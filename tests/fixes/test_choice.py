@@ -265,3 +265,16 @@ def test_a_build_is_never_reinstalled_from_an_index_that_lacks_it(packages):
     options = {"platform": "linux-aarch64", "needs": "libx.so", "owner": installed[0].name}
     fix = fixes("missing-library", installed, **options)[0]
     assert (fix.command, fix.text.endswith("from where it came")) == (None, True)
+
+
+def test_torch_stays_where_an_extension_must_be_replaced_anyway():
+    packages = (package("app 1", "torch==1.13.1"), TORCH)
+    found = fixes("wrong-torch", packages, gpu="9.0", binaries=(extension("app", 12),))
+    assert found[0].text.startswith("replace app 1 with a build for torch 2.12.1+cu130")
+
+
+def test_the_loader_is_shown_the_folder_that_pip_writes_to():
+    environment = VENV._replace(site_packages=("/project", "/env/site"))
+    options = {"gpu": "9.0", "environment": environment, "needs": "libcublas.so.12"}
+    command = fixes("missing-library", (package("app 1"),), **options)[0].command
+    assert "LD_LIBRARY_PATH=/env/site/nvidia/cublas/lib" in command

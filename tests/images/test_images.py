@@ -214,3 +214,8 @@ def test_the_oldest_driver_is_one_that_starts_the_container(tmp_path):
     oci_layout(tmp_path, [CUDA_13], env=env)
     (result,) = gpuwhy.check(tmp_path, gpus="4090").results
     assert (result.verdict, result.oldest_driver) == ("runs", "590")
+
+
+def test_the_headline_names_the_image(tmp_path, cli):
+    layout = oci_layout(tmp_path, [{"opt/app/liba.so": HOPPER}])
+    assert cli("check", layout, "--gpu", "H100").out.startswith(f"runs  {layout} on H100")

@@ -86,7 +86,7 @@ def _add_wheels(
         coming[name] = f"{name}{wanted if pinned else wanted & series}"
     lines = [setup.pip(installer, "uninstall", *leaving)] if leaving else []
     lines.append(setup.pip(installer, "install", *coming.values()))
-    text, sites = f"install {listed(coming)}", setup.environment.site_packages
+    text, sites = f"install {listed(coming)}", _install_folders(setup)
     if sites and not _finds_wheels(setup, asker):
         folders = dict.fromkeys(f"{sites[0]}/{wheels.wheel_folder(each, major)}" for each in found)
         if system_of(setup.platform) == "windows":
@@ -96,6 +96,12 @@ def _add_wheels(
             first = quote(":".join(f"{folder}/lib" for folder in folders))
             lines.append(f'export LD_LIBRARY_PATH={first}"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"')
     return Fix(text=text, command="\n".join(lines))
+
+
+def _install_folders(setup: Setup) -> tuple[str, ...]:
+    """PYTHONPATH's folders are searched first, but installers write under the prefix."""
+    sites, prefix = setup.environment.site_packages, setup.environment.prefix
+    return tuple(each for each in sites if each.startswith(f"{prefix}/")) or sites
 
 
 def _finds_wheels(setup: Setup, asker: str) -> bool:
@@ -184,7 +190,7 @@ def for_ptxas(setup: Setup, finding: Finding) -> list[Fix]:
         if toolkit >= (11, 8) and all(meets_floor(need, toolkit[0]) for need in setup.needs)
         if gpus <= {parse_target(each).capability for each in targets_of(toolkit)}
     ]
-    folders = setup.environment.site_packages
+    folders = _install_folders(setup)
     if not (variables and able and folders and installer in ("pip", "uv")):
         return []
     # A wheel of CUDA 11 or 12 is at its last release, which knows all that the earlier ones do.

@@ -51,7 +51,10 @@ def torch_fixes(setup: Setup, failing: str, *, flawless: bool = False) -> list[F
 
     fitting.sort(key=upheaval)
     judged = [(offer, list(_objections(setup, offer))) for offer in fitting]
-    offer, objections = min(judged, key=lambda pair: (len(dict(pair[1])), len(pair[1])))
+    # Where as many packages must go either way, torch stays.
+    offer, objections = min(
+        judged, key=lambda pair: (len(dict(pair[1])), upheaval(pair[0])[0], len(pair[1]))
+    )
     if objections:
         names = listed(setup.label(name) for name, _ in objections)
         reasons = listed(f"{name} {reason}" for name, reason in objections)

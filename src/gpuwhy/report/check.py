@@ -115,7 +115,8 @@ def _subject(check: CheckResult, result: GpuResult) -> str:
     if check.environment and len(check.sources) == 1:
         version = check.environment.python_version
         return check.sources[0] + (f" (Python {version})" if version else "")
-    if len(result.packages) == 1:
+    # An image's files that no package owns go by their folder, which does not name the image.
+    if len(result.packages) == 1 and not result.packages[0].name.startswith("/"):
         return _title(result.packages[0])
     return check.sources[0] if len(check.sources) == 1 else f"{len(result.packages)} packages"
 
