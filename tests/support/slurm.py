@@ -41,7 +41,7 @@ class Cluster:
     def __init__(self, home, features, extra=""):
         # Slurm's daemons listen on every address that they can see.
         links = subprocess.check_output(["ip", "-brief", "link", "show", "up"], text=True)
-        assert [line.split()[0] for line in links.splitlines()] == ["lo"], "use `make cluster`"
+        assert [line.split()[0] for line in links.splitlines()] == ["lo"], "use `make test-cluster`"
         self.home, self.nodes, self.daemons = home, list(features), {}
         host = socket.gethostname().partition(".")[0]
         nodes = "".join(
