@@ -219,3 +219,9 @@ def test_the_oldest_driver_is_one_that_starts_the_container(tmp_path):
 def test_the_headline_names_the_image(tmp_path, cli):
     layout = oci_layout(tmp_path, [{"opt/app/liba.so": HOPPER}])
     assert cli("check", layout, "--gpu", "H100").out.startswith(f"runs  {layout} on H100")
+
+
+@pytest.mark.parametrize("codec", ["gz", ""])
+def test_an_empty_layer_is_no_error(codec, tmp_path):
+    scan = gpuwhy.scan(oci_layout(tmp_path, [{"liba.so": HOPPER}, {}], codec=codec))
+    assert (len(scan.files), scan.sources[0].errors) == (1, ())

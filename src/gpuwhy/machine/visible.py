@@ -37,7 +37,7 @@ def _marks(gpus: Sequence[Gpu], env: Mapping[str, str]) -> Sequence[bool | None]
 
 
 def _uuids(gpu: Gpu) -> list[str]:
-    return [each.uuid or "" for each in (gpu, *(gpu.mig_instances or ()))]
+    return [gpu.uuid or "", *(each.uuid or "" for each in gpu.mig_instances or ())]
 
 
 def _has_its_uuids(gpu: Gpu) -> bool:

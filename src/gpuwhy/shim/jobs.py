@@ -63,7 +63,9 @@ def _handles(nvml: Nvml) -> list[c_void_p]:
 
 
 def _ask(nvml: Nvml, handle: c_void_p) -> NvmlAnswers:
-    values, errors, memory = {}, {}, Memory()
+    values: dict[str, int] = {}
+    errors: dict[str, int] = {}
+    memory = Memory()
     try:
         nvml.call("DeviceGetMemoryInfo", handle, byref(memory))
         values.update(memory_total_bytes=memory.total, memory_free_bytes=memory.free)

@@ -24,6 +24,10 @@ def decompressed(data: Bytes) -> Bytes:
 def tar_members(data: Bytes, allowance: Allowance) -> Iterator[Member]:
     """Raises FormatError where the archive breaks off, after the members before that."""
     plain = decompressed(data)
+    if plain.peek(0, tarfile.BLOCKSIZE) == bytes(tarfile.BLOCKSIZE):
+        # Images hold empty layers, at which Python 3.10's tarfile seeks before the start.
+        _finish(plain, 0, allowance)
+        return
     try:
         with tarfile.TarFile(
             fileobj=AsFile(plain, METADATA_BYTES), errors="surrogateescape"
