@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import IO
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
 
 from gpuwhy.fetch.credentials import public
@@ -56,7 +56,9 @@ def local_path(url: str) -> str | None:
     parts = urlsplit(url)
     if parts.scheme != "file":
         return None
-    share = f"//{parts.netloc}" if os.name == "nt" and parts.netloc not in ("", "localhost") else ""
+    if os.name != "nt":  # from 3.14, url2pathname takes a path that starts with // for a host
+        return unquote(parts.path, errors="surrogateescape")
+    share = f"//{parts.netloc}" if parts.netloc not in ("", "localhost") else ""
     return url2pathname(share + parts.path)
 
 

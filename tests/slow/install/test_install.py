@@ -34,7 +34,10 @@ def wheel():
 @pytest.fixture(scope="module")
 def tools(tmp_path_factory):
     """A PATH with pipx and uv, and no compiler."""
-    return venv_with(tmp_path_factory.mktemp("tools"), "pipx", "uv")
+    folder = venv_with(tmp_path_factory.mktemp("tools"), "pipx", "uv")
+    for name in ("dirname", "realpath"):  # uv's launcher calls them
+        (folder / name).symlink_to(shutil.which(name))
+    return folder
 
 
 def test_from_a_wheel(wheel, tmp_path):
