@@ -343,3 +343,11 @@ def test_the_matrix_equals_check_where_a_library_is_bundled(tmp_path):
 def test_a_compilers_bundled_profiler_is_not_its_gpu_code(tmp_path):
     members = {"triton/_C/libtriton.so": library(), "triton/cupti/libcupti.so.12": library(WIDE)}
     assert gpuwhy.check(wheel(tmp_path, "triton", members), gpus="5090").verdict == "no-gpu-code"
+
+
+def test_a_broad_file_with_most_modules_is_the_core_beside_a_broader_one(check):
+    """As in torch 2.9.1, whose linear algebra library alone has code for Pascal."""
+    broader = library(fatbin("sm_60", "sm_75", "sm_80", "sm_90"))
+    assert check({"a.so": library(WIDE, WIDE), "b.so": broader}, "GTX 1080").verdict == "fails"
+    narrow = library(*[fatbin("sm_80", "sm_90")] * 9)
+    assert check({"a.so": narrow, "b.so": broader}, "GTX 1080").verdict == "partial"

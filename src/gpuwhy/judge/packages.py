@@ -15,6 +15,7 @@ from gpuwhy.model.software import CodeFile
 _BUILD_TOKEN = re.compile(r"(?<![a-z])(?:cuda|cu|sm|compute)[-_]?v?\d+[af]?")
 _TOOLKIT_AND_REST = re.compile(r"(?<![a-z])(?:cuda|cu)[-_]?v?\d+.*")
 _MINOR_SHARE = 0.05
+_BROAD = 3  # GPU generations; optional kernels are written for one or two
 
 
 class PackageVerdict(NamedTuple):
@@ -90,13 +91,17 @@ def _alternatives(files: list[FileVerdict], unloadable: Collection[str]) -> list
 def _core(files: list[FileVerdict]) -> tuple[FileVerdict, FileVerdict]:
     """The file for general use, and the one that decides: usually the same.
 
-    Size misleads: the largest files are often optional. The widest span does not. A file with only
+    Size misleads: the largest files are often optional. A wide span does not. A file with only
     suffixed targets serves chosen GPUs, so it stands in only on those.
     """
     total = sum(count(each.counted) for each in files)
     weighty = [each for each in files if count(each.counted) >= _MINOR_SHARE * total] or files
     weighty = sorted(weighty, key=lambda each: (each.span, count(each.counted)), reverse=True)
     general = next((each for each in weighty if not _is_specialised(each)), weighty[0])
+    # A linked-in third-party library may give a small file more generations than the package has.
+    bulk = max(weighty, key=lambda each: count(each.counted))
+    if 2 * count(bulk.counted) > total and bulk.span >= _BROAD and not _is_specialised(bulk):
+        general = bulk
     rivals = [each for each in weighty if _is_specialised(each) and each.span >= general.span]
     return general, next((each for each in (general, *rivals) if each.verdict != "fails"), general)
 
