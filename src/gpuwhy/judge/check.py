@@ -18,7 +18,7 @@ from gpuwhy.judge.packages import PackageVerdict
 from gpuwhy.judge.scope import ScopeVerdict
 from gpuwhy.judge.shim import shim_findings
 from gpuwhy.model.check import FileResult, GpuResult, PackageResult
-from gpuwhy.model.finding import SEVERITIES, Finding, Fix, worst
+from gpuwhy.model.finding import SEVERITIES, Finding, Fix, verdict_after, with_waivers, worst
 from gpuwhy.model.machine import Gpu, Machine
 from gpuwhy.model.software import Software
 
@@ -51,7 +51,7 @@ def judge_machine(
     kinds: dict[tuple[str | None, str | None], list[Gpu]] = {}
     for gpu in gpus:
         kinds.setdefault((gpu.name, gpu.compute_capability), []).append(gpu)
-    mended = _after_reboot(machine, _waived(of_host, ignore))
+    mended = _after_reboot(machine, with_waivers(of_host, ignore))
     return [
         _judge_gpu(mended, same[0], scopes, of_host, ignore)._replace(
             gpu_count=len(same) if gpus else 0, driver=machine.driver.version
@@ -86,13 +86,13 @@ def _judge_gpu(
         *of_host,
         *(driver_findings(machine, loader) if loader else _no_gpu(machine, gpu, of_host)),
     ]
-    general = _waived(general, ignore)
+    general = with_waivers(general, ignore)
     findings, packages = list(general), []
     files: list[FileResult] = []
     judged = [ScopeVerdict(scope, machine, loader) for scope in scopes]
     for each in judged:
         blames = list(each.blames())
-        findings += _waived((blame.finding for blame in blames), ignore)
+        findings += with_waivers((blame.finding for blame in blames), ignore)
         counted = [blame.verdicts for blame in blames if blame.finding.code not in ignore]
         for part in each.scope.parts:
             own = [verdicts[part] for verdicts in counted if part in verdicts]
@@ -110,7 +110,7 @@ def _judge_gpu(
                 files += sorted(results, key=lambda file: file.path)
     deciding = (package.verdict for package in packages if not package.library_only)
     base = worst(deciding) if loader else "unknown"
-    overall = _verdict(base, general)
+    overall = verdict_after(base, general)
     assumed = (
         loader is not None and machine.driver.version is None and effective_cuda(machine) is None
     )
@@ -147,16 +147,6 @@ def _no_gpu(machine: Machine, gpu: Gpu, of_host: list[Finding]) -> list[Finding]
             code="unknown-gpu", severity="warning", verdict="unknown", message=message, fixes=(fix,)
         )
     ]
-
-
-def _waived(findings: Iterable[Finding], ignore: Collection[str]) -> list[Finding]:
-    return [
-        each._replace(waived="by --ignore") if each.code in ignore else each for each in findings
-    ]
-
-
-def _verdict(base: str, findings: Iterable[Finding]) -> str:
-    return worst([base, *(each.verdict for each in findings if each.verdict and not each.waived)])
 
 
 def _file_results(package: PackageVerdict, part: Part) -> Iterable[FileResult]:

@@ -17,7 +17,7 @@ from gpuwhy.judge.host_library import forward_compatible
 from gpuwhy.judge.loader import drivers_for
 from gpuwhy.model.cards import version_or_none
 from gpuwhy.model.check import GpuResult
-from gpuwhy.model.finding import Finding, Fix, worst
+from gpuwhy.model.finding import Finding, Fix, verdict_after, with_waivers
 from gpuwhy.model.machine import Driver, Machine
 from gpuwhy.model.software import ImageSettings
 
@@ -103,13 +103,9 @@ def _both_outcomes(
         )
     if result.oldest_driver and not unmet:
         result = result._replace(oldest_driver=_oldest_that_starts(machine, result))
-    findings += _without_compute(machine)
-    findings = [
-        each._replace(waived="by --ignore") if each.code in ignore else each for each in findings
-    ]
-    verdicts = [each.verdict for each in findings if each.verdict and not each.waived]
+    findings = with_waivers([*findings, *_without_compute(machine)], ignore)
     return result._replace(
-        verdict=worst([result.verdict, *verdicts]), findings=(*findings, *result.findings)
+        verdict=verdict_after(result.verdict, findings), findings=(*findings, *result.findings)
     )
 
 

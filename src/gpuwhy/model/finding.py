@@ -6,7 +6,7 @@ from gpuwhy.record import EMPTY, Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Mapping
+    from collections.abc import Collection, Iterable, Mapping
 
 # Worst first.
 VERDICTS = ("fails", "unknown", "partial", "jit", "runs", "no-gpu-code")
@@ -43,6 +43,17 @@ class Finding(Record):
 
 def worst(verdicts: Iterable[str], default: str = "no-gpu-code") -> str:
     return min(verdicts, key=VERDICTS.index, default=default)
+
+
+def with_waivers(findings: Iterable[Finding], ignore: Collection[str]) -> list[Finding]:
+    return [
+        each._replace(waived="by --ignore") if each.code in ignore else each for each in findings
+    ]
+
+
+def verdict_after(base: str, findings: Iterable[Finding]) -> str:
+    """The worst of `base` and of what the findings that count allow."""
+    return worst([base, *(each.verdict for each in findings if each.verdict and not each.waived)])
 
 
 def exit_code(verdict: str, *, strict: bool = False) -> int:
