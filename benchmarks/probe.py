@@ -20,7 +20,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 ROUNDS = 100
-LAUNCHER = "#!{python}\nimport sys\nfrom gpuwhy.cli.main import main\nsys.exit(main())\n"
+LAUNCHER = "#!{python}\nimport sys\nfrom gpuwhy.cli.main import program\nsys.exit(program())\n"
 QUERY = "--query-gpu=name,compute_cap,uuid,pci.bus_id,memory.total,driver_version"
 TIMED = "from time import perf_counter as now\nstart = now()\n{}\nprint(now() - start)"
 OURS = "import gpuwhy\nassert gpuwhy.probe().gpus"

@@ -2,7 +2,7 @@
 
 import sys
 
-from gpuwhy.cli.main import main
+from gpuwhy.cli.main import program
 
 if __name__ == "__main__":
-    sys.exit(main(default_python=sys.executable))
+    sys.exit(program(default_python=sys.executable))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import os
 import sys
@@ -9,6 +10,25 @@ import sys
 from gpuwhy.commands import COMMANDS
 from gpuwhy.machine.host import current
 from gpuwhy.model.errors import GpuwhyError, InputError, cause_of
+
+
+def program(*, default_python: str | None = None) -> int:
+    """Is `main` for a process that does nothing else, and exits with what this returns."""
+    codes: list[int] = []
+    atexit.register(_leave, codes)  # registered first, so that it runs last
+    codes.append(main(default_python=default_python))
+    return codes[0]
+
+
+def _leave(codes: list[int]) -> None:
+    """Skips the interpreter's freeing of every module, which adds a tenth to a quick command."""
+    if codes:
+        try:
+            sys.stdout.flush()
+            sys.stderr.flush()
+        except (OSError, ValueError):
+            return
+        os._exit(codes[0])
 
 
 def main(argv: list[str] | None = None, *, default_python: str | None = None) -> int:
@@ -61,14 +81,11 @@ def _dispatch(given: list[str] | None, default_python: str | None) -> int:
     code: int | None = shortcut(rest) if shortcut else None
     if code is not None:
         return code
-    import atexit
-
     from gpuwhy.cli.parser import parse
     from gpuwhy.cli.signals import end_on_signals
 
     if given is None:
         end_on_signals()
-    atexit.register(gc.freeze)  # the collector's last passes would add a tenth to a cached check
     name, args = parse(name, rest)
     args.default_python = default_python
     return int(COMMANDS[name].load("cli").run(args))

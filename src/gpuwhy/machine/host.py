@@ -239,6 +239,7 @@ def _in_child(work: Iterator[Update]) -> Wait | None:
 
 
 def _collect(child: int, reader: int, seconds: float) -> tuple[list[Update], bool]:
+    import atexit
     import select
 
     data, ended = b"", False
@@ -248,12 +249,27 @@ def _collect(child: int, reader: int, seconds: float) -> tuple[list[Update], boo
             data, ended = data + part, not part
     finally:
         os.close(reader)
-        try:
-            os.waitpid(child, 0) if ended else os.kill(child, 9)
-        except OSError:  # already reaped, where SIGCHLD is ignored
-            ended = True
+        if ended:
+            atexit.register(_reap, child)  # it takes milliseconds to let go of the driver
+        else:
+            try:
+                os.kill(child, 9)
+            except OSError:  # already reaped, where SIGCHLD is ignored
+                ended = True
     received, at = [], 0
     while (end := at + 4 + int.from_bytes(data[at : at + 4], "little")) <= len(data):
         received.append(marshal.loads(data[at + 4 : end]))
         at = end
     return received, ended
+
+
+def _reap(child: int) -> None:
+    """Waits up to a second for a child's end. In a container nobody else may collect it."""
+    import time
+
+    deadline = time.monotonic() + 1
+    try:
+        while not os.waitpid(child, os.WNOHANG)[0] and time.monotonic() < deadline:
+            time.sleep(0.0001)
+    except ChildProcessError:
+        return

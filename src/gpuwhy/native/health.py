@@ -55,7 +55,7 @@ class _Gpu:
         return list(words) if self.nvml.answers(f"DeviceGet{name}", self.handle, words) else None
 
 
-def nvml_health(library: Any) -> Iterator[tuple[str, Fields]]:
+def nvml_health(library: Any, *, shut_down: bool) -> Iterator[tuple[str, Fields]]:
     """Yields the fields of a GpuHealth under each GPU's PCI address."""
     nvml = Nvml(library)
     nvml.call("Init_v2")
@@ -68,7 +68,8 @@ def nvml_health(library: Any) -> Iterator[tuple[str, Fields]]:
             if opened and nvml.answers("DeviceGetPciInfo_v3", handle, pointer(pci)):
                 yield pci.sysfs_address(), _read(_Gpu(nvml, handle))
     finally:
-        nvml.answers("Shutdown")
+        if shut_down:
+            nvml.answers("Shutdown")
 
 
 def _read(gpu: _Gpu) -> Fields:

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from gpuwhy.facts.ldso import cached_paths, parse_ld_cache
 from gpuwhy.machine.host import Host
-from gpuwhy.machine.live.libraries import find_anywhere, find_libcuda, find_library
+from gpuwhy.machine.live.libcuda import find_libcuda
+from gpuwhy.machine.live.search import find_anywhere, find_library
 from gpuwhy.model.software import Binary
 from tests.support.fake_host import LIB, FakeHost, bare_metal, ld_cache, shared_library
 

@@ -38,17 +38,18 @@ def probe(
         raise UsageError(f"the time-out must be between 0 and 86400 seconds, not {timeout:g}")
     check_count(expect_gpus)
     host, reading = current(), None
-    answer = start_asking(host, wake=wake)
     if health or expect_gpus or kernel_log is not None:
-        from gpuwhy.machine.live.hardware import finish_reading, start_reading
+        from gpuwhy.machine.live.nvml_health import start_reading
 
         reading = start_reading(host, wake=wake)
+    answer = start_asking(host, wake=wake)
     # Imported while the driver works: the two take about as long.
     from gpuwhy.machine.live.probe import probe_live
 
     machine = probe_live(wake=wake, all_gpus=all_gpus, timeout=timeout, answer=answer)
     if reading:
         from gpuwhy.judge.host.health import judge_health  # while NVML is still at work
+        from gpuwhy.machine.live.hardware import finish_reading
 
         hardware = finish_reading(host, machine, reading, timeout)
         if kernel_log is not None:

@@ -16,8 +16,8 @@ from gpuwhy.commands.shim.result import ShimEnv, ShimStatus
 from gpuwhy.commands.shim.search import find_real, is_active
 from gpuwhy.device.child import ChildError, run_in_child
 from gpuwhy.machine.host import current
-from gpuwhy.machine.live.libraries import LIBCUDA, find_anywhere
 from gpuwhy.machine.live.probe import probe_live
+from gpuwhy.machine.live.search import LIBCUDA, find_anywhere
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.machine import Gpu
 from gpuwhy.native.nvml import NvmlError

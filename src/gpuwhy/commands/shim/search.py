@@ -8,7 +8,7 @@ from gpuwhy.commands.shim.build import ALIAS, SONAME
 from gpuwhy.formats.linkage import linkage_of
 from gpuwhy.formats.source import Bytes
 from gpuwhy.machine.host import Host
-from gpuwhy.machine.live.libraries import find_anywhere, find_library
+from gpuwhy.machine.live.search import find_anywhere, find_library
 from gpuwhy.model.errors import FormatError
 from gpuwhy.model.software import Binary
 

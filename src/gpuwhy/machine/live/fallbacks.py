@@ -7,7 +7,8 @@ from gpuwhy.facts.drivers import JETSON
 from gpuwhy.facts.versions import dotted, parse_version
 from gpuwhy.machine.host import HOST, watch
 from gpuwhy.machine.live.ioctl import is_asleep, unopened_state
-from gpuwhy.machine.live.libraries import LIBCUDA, NVML, find_anywhere, find_libcuda
+from gpuwhy.machine.live.libcuda import find_libcuda
+from gpuwhy.machine.live.search import driver_library
 from gpuwhy.machine.live.system import device_tree, is_self_loading
 
 TYPE_CHECKING = False
@@ -23,10 +24,6 @@ _PROC_GPUS = "/proc/driver/nvidia/gpus"
 _CACHED_FROM = 590  # before it, reading a GPU's procfs file wakes the GPU
 _TEGRA_NODES = ("/dev/nvgpu/igpu0/ctrl", "/dev/nvhost-ctrl-gpu", "/dev/nvhost-gpu")
 _SOC_IDS = {"33": "tegra210", "24": "tegra186", "25": "tegra194", "35": "tegra234"}
-_WINDOWS_LIBRARIES = {
-    "nvml": ("{SystemRoot}/System32/nvml.dll", "{ProgramFiles}/NVIDIA Corporation/NVSMI/nvml.dll"),
-    "libcuda": ("{SystemRoot}/System32/nvcuda.dll",),
-}
 
 
 def fill_gaps(survey: Survey, *, all_gpus: bool) -> None:
@@ -198,7 +195,7 @@ def _only_a_linux_driver(survey: Survey) -> bool:
 
 def _ask_library(survey: Survey, source: str) -> None:
     host = survey.host
-    path = library_path(host, source)
+    path = driver_library(host, source)
     if path is None:
         survey.tried(source, False, "it is not installed")
         return
@@ -226,21 +223,6 @@ def _same_card(survey: Survey, address: str, fields: dict[str, Any]) -> dict[str
         if key in (address, "tegra") or (uuid and card.get("gpu", {}).get("uuid") == uuid):
             return card
     return None
-
-
-def library_path(host: Host, source: str) -> str | None:
-    if host.system == "windows":
-        folders = {
-            "SystemRoot": host.environ.get("SYSTEMROOT", "C:/Windows"),
-            "ProgramFiles": host.environ.get("PROGRAMFILES", "C:/Program Files"),
-        }
-        paths = (path.format(**folders) for path in _WINDOWS_LIBRARIES[source])
-        return next(filter(host.exists, paths), None)
-    name = NVML if source == "nvml" else LIBCUDA
-    # On WSL a Linux driver's library may come first, and that one sees no GPU.
-    own = f"/usr/lib/wsl/lib/{name}"
-    found = (path for path in find_anywhere(host, name) if "/stubs/" not in host.realpath(path))
-    return own if host.exists(own) else next(found, None)
 
 
 def _read_library(host: Host, source: str, path: str) -> Iterator[Update]:

@@ -1,51 +1,19 @@
-"""The health of the live host's GPUs, from NVML and the kernel's log.
-
-The ioctls would start sooner, but slowdown has no public control, and the layouts for ECC and
-NVLink change with most branches. So NVML is started beside the probe, and costs little more.
-"""
+"""The health of the live host's GPUs: what NVML answered, and the kernel's log."""
 
 from __future__ import annotations
 
-from gpuwhy.machine.host import HOST, watch
-from gpuwhy.machine.live.fallbacks import library_path
-from gpuwhy.machine.live.ioctl import is_asleep
-from gpuwhy.machine.live.rm import CONTROL_NODE
-from gpuwhy.machine.live.system import PCI_DEVICES, read_bus
+from gpuwhy.machine.host import HOST
+from gpuwhy.machine.live.ioctl import PCI_DEVICES
 from gpuwhy.model.machine import GpuHealth, Hardware
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from gpuwhy.machine.host import Answer, Host, Update
+    from gpuwhy.machine.host import Answer, Host
     from gpuwhy.model.machine import Gpu, Machine
 
 _KMSG = "/dev/kmsg"
 _JOURNAL = ("journalctl", "-k", "-b", "-q", "-o", "short-monotonic", "--no-pager")
 _LONGEST_LOG = 64 << 20
-
-
-def start_reading(host: Host, *, wake: bool) -> Answer:
-    return watch(_ask_nvml(host, wake), fork=host.may_fork)
-
-
-def _ask_nvml(host: Host, wake: bool) -> Iterator[Update]:
-    # Without its nodes NVML would load the module and make them, and it wakes every GPU.
-    if host.system == "linux" and not (host.may_open(CONTROL_NODE) or host.exists("/dev/dxg")):
-        yield HOST, {"error": "this process cannot open the driver"}
-    elif not wake and any(is_asleep(host, address) for address in _driven(host)):
-        yield HOST, {"error": "a GPU is asleep, and --wake would wake it"}
-    elif path := library_path(host, "nvml"):
-        from gpuwhy.native.health import nvml_health
-
-        yield from nvml_health(host.load_library(path))
-    else:
-        yield HOST, {"error": "NVML is not installed"}
-
-
-def _driven(host: Host) -> list[str]:
-    cards = read_bus(host) or {}
-    return [address for address, card in cards.items() if card["kernel_driver"] == "nvidia"]
 
 
 def finish_reading(host: Host, machine: Machine, answer: Answer, timeout: float) -> Hardware:

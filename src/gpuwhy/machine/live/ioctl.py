@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
     Fields = dict[str, Any]
 
+PCI_DEVICES = "/sys/bus/pci/devices"
 UVM_NODE = "/dev/nvidia-uvm"
 PATIENCE_SECONDS = 20.0  # for one step; a GPU that is not kept started takes seconds to open
 
@@ -113,7 +114,7 @@ def control_each_gpu(command: int, size: int) -> dict[str, bytes | str]:
 
 
 def is_asleep(host: Host, address: str) -> bool:
-    return host.text(f"/sys/bus/pci/devices/{address}/power/runtime_status") == "suspended"
+    return host.text(f"{PCI_DEVICES}/{address}/power/runtime_status") == "suspended"
 
 
 def unopened_state(host: Host, node: str, if_open: DeviceState) -> DeviceState:

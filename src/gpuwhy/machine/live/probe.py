@@ -6,7 +6,8 @@ from gpuwhy.facts.chips import capability_of, chip_by_device, is_integrated
 from gpuwhy.machine.host import HOST, current
 from gpuwhy.machine.live import system as files
 from gpuwhy.machine.live.ioctl import PATIENCE_SECONDS, start_asking
-from gpuwhy.machine.live.libraries import find_libcuda, find_library
+from gpuwhy.machine.live.libcuda import find_libcuda
+from gpuwhy.machine.live.search import find_library
 from gpuwhy.machine.live.system import Survey
 from gpuwhy.model.machine import Card, Driver, Gpu, Machine, MigInstance
 

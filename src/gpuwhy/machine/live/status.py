@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from gpuwhy.machine.live.ioctl import UVM_NODE, unopened_state
-from gpuwhy.machine.live.libraries import NVML, find_library
+from gpuwhy.machine.live.search import NVML, find_library
 from gpuwhy.machine.live.system import is_self_loading
 from gpuwhy.model.cards import card_trouble
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from gpuwhy.facts.drivers import NEWEST_KNOWN_MAJOR, cuda_of
 from gpuwhy.facts.versions import dotted, version_or_none
+from gpuwhy.machine.live.ioctl import PCI_DEVICES
 from gpuwhy.model.machine import Attempt, Driver, System
 
 TYPE_CHECKING = False
@@ -13,8 +14,6 @@ if TYPE_CHECKING:
     from gpuwhy.machine.host import Found, Host
     from gpuwhy.model.kinds import Handover, ModuleFlavour, SystemKind
     from gpuwhy.model.machine import Libcuda
-
-PCI_DEVICES = "/sys/bus/pci/devices"
 
 # The variables that change what CUDA does, or tell how a container got its GPUs.
 VARIABLES = (

@@ -1,12 +1,12 @@
-"""Finds the driver's libraries as the dynamic loader would, and identifies them without loading."""
+"""Identifies the libcuda that a program would load, without loading it."""
 
 from __future__ import annotations
 
 from struct import Struct
 
 from gpuwhy.facts.drivers import version_in_name
-from gpuwhy.facts.ldso import LibrarySearch, cached_paths, expanded, library_path, preloaded
 from gpuwhy.facts.versions import version_or_none
+from gpuwhy.machine.live.search import LIBCUDA, find_anywhere, find_library
 from gpuwhy.model.machine import Libcuda
 
 TYPE_CHECKING = False
@@ -14,56 +14,14 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from gpuwhy.machine.host import Host
-    from gpuwhy.model.kinds import Resolution, SystemKind
-    from gpuwhy.model.software import Binary
+    from gpuwhy.model.kinds import SystemKind
 
-LIBCUDA = "libcuda.so.1"
-NVML = "libnvidia-ml.so.1"
-
-_ELF_MACHINES = {"x86_64": 62, "aarch64": 183, "ppc64le": 21}
-# Where hosts put the driver's libraries without always telling the loader.
-_DRIVER_FOLDERS = (
-    "/usr/lib/wsl/lib",
-    "/run/opengl-driver/lib",
-    "/usr/local/nvidia/lib64",
-    "/usr/lib64-nvidia",
-    "/usr/lib64",
-    "/.singularity.d/libs",
-    "/usr/lib/aarch64-linux-gnu/nvidia",
-    "/usr/lib/aarch64-linux-gnu/tegra",
-)
 _HEADER = Struct("<40xQ10xHH")  # of ELF64: where the section headers are, their size and count
 _SECTION = Struct("<4xI16xQQ")  # type, offset, size
 _DYNAMIC, _NOTE, _NEEDED = 6, 7, 1
 _VERSION_MARK = b"nvidia-application-profiles-"
 _LARGEST_STUB = 1 << 20
 _CHUNK = 1 << 20
-
-
-def find_library(
-    host: Host, name: str, program: Binary | None = None
-) -> Iterator[tuple[str, Resolution]]:
-    """Yields each file that could answer to a SONAME, and how it is found, in the loader's order.
-
-    The search paths of a `program` count too, if its `path` is the real one.
-    """
-    cpu = host.uname()[3]
-    seen = set()
-    for path, how in _candidates(host, name, cpu, program):
-        if path not in seen and _fits(host.read(path, 20), cpu):
-            seen.add(path)
-            yield path, how
-
-
-def find_anywhere(host: Host, name: str, program: Binary | None = None) -> Iterator[str]:
-    """Yields the files that the loader can find, and also the copies that it never tries."""
-    cpu = host.uname()[3]
-    found = list(find_library(host, name, program))
-    yield from (path for path, how in found if how != "default")
-    yield from (path for path in _cached(host, name, cpu)[1:] if _fits(host.read(path, 20), cpu))
-    yield from (path for path, how in found if how == "default")
-    elsewhere = (f"{folder}/{name}" for folder in _DRIVER_FOLDERS)
-    yield from (path for path in elsewhere if _fits(host.read(path, 20), cpu))
 
 
 def find_libcuda(host: Host, module_version: str | None, system_kind: SystemKind | None) -> Libcuda:
@@ -73,37 +31,6 @@ def find_libcuda(host: Host, module_version: str | None, system_kind: SystemKind
     if version and version == module_version:
         return Libcuda(path=path, version=version, kind="real", found_by=how)
     return _examine(host, Libcuda(path=path, found_by=how), module_version, system_kind)
-
-
-def _candidates(
-    host: Host, name: str, cpu: str, program: Binary | None
-) -> Iterator[tuple[str, Resolution]]:
-    for path in preloaded(host.environ, host.text("/etc/ld.so.preload") or ""):
-        if "/" in path and path.rpartition("/")[2].startswith(name.rpartition(".")[0]):
-            yield path, "LD_PRELOAD"
-    origin = program.path.rpartition("/")[0] if program else "."
-    search = LibrarySearch(
-        cpu, read=host.read, exists=host.exists, cached=lambda soname: _cached(host, soname, cpu)
-    )
-    yield from search.candidates(
-        name,
-        rpath=expanded(program.rpath if program and not program.runpath else (), origin, cpu),
-        library_path=expanded(library_path(host.environ), origin, cpu),
-        runpath=expanded(program.runpath if program else (), origin, cpu),
-        no_default_folders=bool(program and program.no_default_folders),
-    )
-
-
-def _cached(host: Host, name: str, cpu: str) -> list[str]:
-    return cached_paths(host.read("/etc/ld.so.cache") or b"", name, cpu)
-
-
-def _fits(header: bytes | None, cpu: str) -> bool:
-    """The loader passes over a file for another CPU, and stops at any other, even a broken one."""
-    if header is None or not header.startswith(b"\x7fELF"):
-        return header is not None
-    machine = int.from_bytes(header[18:20], "little")
-    return machine == _ELF_MACHINES.get(cpu, machine)
 
 
 def _examine(
