@@ -1,5 +1,11 @@
 """What is read of a GPU's health, and the limits that it is held to."""
 
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from gpuwhy.facts.xids import Action
+
 # Each check, by the field of GpuHealth that shows whether it was read.
 CHECKS = {
     "recovery action": "recovery_action",
@@ -18,6 +24,18 @@ CLOCK_REASONS = {
     0x20: "heat",
     0x40: "overheating",
     0x80: "power-brake",
+}
+# The driver's recovery actions, by their numbers in Xid 154 and in NVML.
+# Source: nvmlDeviceGpuRecoveryAction_t, nvidia-ml-py 13.620.
+RECOVERIES: dict[int, tuple[str, Action]] = {
+    0: ("none", "none"),
+    1: ("reset", "reset"),
+    2: ("reboot", "reboot"),
+    3: ("drain-p2p", "restart-job"),
+    4: ("drain-and-reset", "reset"),
+    5: ("recover-imex", "inspect"),
+    6: ("bus-reset", "reset"),
+    7: ("system-reboot", "reboot"),
 }
 # Source: NVIDIA/DCGM, modules/health, July 2026.
 MOST_REMAPPED_ROWS = 512

@@ -23,19 +23,6 @@ NVLINK5 = range(144, 151)  # their lines say Fatal or Nonfatal
 PROGRAM_FAULTS = frozenset({11, 13, 25, 31, 32, 43, 69, 174})  # most often the program's own bug
 AFTERMATH = frozenset({45, RECOVERY_CHANGED})  # these follow a fault, and are not its cause
 
-# The driver's recovery actions, by their numbers in Xid 154 and in NVML.
-# Source: nvmlDeviceGpuRecoveryAction_t, nvidia-ml-py 13.620.
-RECOVERIES: dict[int, tuple[str, Action]] = {
-    0: ("none", "none"),
-    1: ("reset", "reset"),
-    2: ("reboot", "reboot"),
-    3: ("drain-p2p", "restart-job"),
-    4: ("drain-and-reset", "reset"),
-    5: ("recover-imex", "inspect"),
-    6: ("bus-reset", "reset"),
-    7: ("system-reboot", "reboot"),
-}
-
 
 class Xid(Record):
     meaning: str

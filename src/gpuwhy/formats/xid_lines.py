@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 
 from gpuwhy.facts import xids
+from gpuwhy.facts.health import RECOVERIES
 from gpuwhy.record import Record
 
 _LONGEST_LINE = 2000  # the kernel cuts its own lines at about half of this
@@ -100,7 +101,7 @@ def read_xid(line: str, line_number: int = 1) -> XidLine | None:
 
 def _action(number: int, detail: str) -> xids.Action | None:
     if number == xids.RECOVERY_CHANGED and (recovery := _RECOVERY.search(detail)):
-        return xids.RECOVERIES.get(int(recovery[1], 16), ("", None))[1]
+        return RECOVERIES.get(int(recovery[1], 16), ("", None))[1]
     if number in xids.NVLINK5 and "nonfatal" in detail.lower():
         return "none"
     return xids.XIDS.get(number, xids.UNKNOWN_XID).action

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from ctypes import Structure, c_int64, c_uint, c_ulonglong, c_void_p, pointer
 
-from gpuwhy.facts.health import CLOCK_REASONS
-from gpuwhy.facts.xids import RECOVERIES
+from gpuwhy.facts.health import CLOCK_REASONS, RECOVERIES
 from gpuwhy.native.nvml import Nvml, NvmlError, PciInfo
 
 TYPE_CHECKING = False
@@ -75,6 +74,8 @@ def nvml_health(library: Any, *, shut_down: bool) -> Iterator[tuple[str, Fields]
 def _read(gpu: _Gpu) -> Fields:
     fields: Fields = {"vbios": gpu.nvml.text("DeviceGetVbiosVersion", gpu.handle), "unread": {}}
     for check, query in _QUERIES:
+        if query is _ecc_mode and "ecc" in fields:
+            continue  # it takes milliseconds, and the count has answered it
         try:
             fields.update(query(gpu))
         except NvmlError as error:
@@ -95,7 +96,7 @@ def _ecc_mode(gpu: _Gpu) -> Fields:
 
 def _ecc_errors(gpu: _Gpu) -> Fields:
     [count] = gpu.numbers("TotalEccErrors", _UNCORRECTED, _SINCE_RESET, kind=c_ulonglong)
-    return {"uncorrected_errors": count}
+    return {"ecc": True, "uncorrected_errors": count}  # nvml.h: it counts only with ECC on
 
 
 def _rows(gpu: _Gpu) -> Fields:
@@ -153,8 +154,8 @@ def _nvlink(gpu: _Gpu) -> Fields:
 
 _QUERIES = (
     ("recovery action", _recovery),
-    ("ECC", _ecc_mode),
     ("ECC", _ecc_errors),
+    ("ECC", _ecc_mode),
     ("remapped rows", _rows),
     ("retired pages", _pages),
     ("slowdown", _clocks),

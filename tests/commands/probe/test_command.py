@@ -199,3 +199,19 @@ def work():
 print(watch(work(), fork=True)(20))"""
     printed = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert printed == "{'': {'error': 'it crashed'}, 'gpu': {'name': 'T4'}}\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+def test_a_watched_child_is_collected_before_its_parent_ends():
+    code = """\
+import atexit, os
+from gpuwhy.machine.host import watch
+def look():
+    try:
+        os.waitpid(-1, 0)
+    except ChildProcessError:
+        print("no child is left")
+atexit.register(look)
+print(watch(iter([("gpu", {"name": "one"})]), fork=True)(10)["gpu"])"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stdout == "{'name': 'one'}\nno child is left\n"

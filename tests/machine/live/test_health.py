@@ -280,3 +280,9 @@ def test_why_the_module_did_not_load_whoever_holds_the_card(owner, files, built,
     result = health(host)
     [finding] = result.findings
     assert cause in finding.message if cause else finding.message == result.reason
+
+
+def test_nvml_is_shut_down_in_a_caller_s_own_process():
+    host = bare_metal("H100")
+    assert health(host).hardware.gpus[0].ecc is True
+    assert {getattr(library, "started", 0) for library in host.libraries.values()} == {0}

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from gpuwhy.facts.health import MOST_REMAPPED_ROWS, MOST_RETIRED_PAGES, SUPERCHIPS
-from gpuwhy.facts.xids import RECOVERIES
+from gpuwhy.facts.health import MOST_REMAPPED_ROWS, MOST_RETIRED_PAGES, RECOVERIES, SUPERCHIPS
 from gpuwhy.judge.host.recovery import Recover, hardware_finding
 from gpuwhy.model.cards import gpu_label
 from gpuwhy.model.machine import Gpu, GpuHealth, Machine

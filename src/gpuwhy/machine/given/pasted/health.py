@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from gpuwhy.facts.xids import RECOVERIES
+from gpuwhy.facts.health import RECOVERIES
 from gpuwhy.machine.given.pasted.gpus import BUS, blocks, sysfs_address, table_rows
 from gpuwhy.model.machine import Gpu, GpuHealth
 
