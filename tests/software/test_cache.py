@@ -1,9 +1,11 @@
 import os
+import pickle
 import re
 import shutil
 import subprocess
 import sys
 import time
+import zlib
 from pathlib import Path
 
 import pytest
@@ -150,3 +152,16 @@ def test_a_user_with_no_home_has_no_cache(demo, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     gpuwhy.scan(demo)
     assert list(tmp_path.iterdir()) == [demo]
+
+
+def test_an_entry_cannot_run_code(demo, tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "made"),)
+
+    right = gpuwhy.scan(demo)
+    (entry,) = entries()
+    label = entry.read_bytes().partition(b"\n")[0]
+    entry.write_bytes(label + b"\n" + zlib.compress(pickle.dumps(Trap())))
+    assert gpuwhy.scan(demo) == right
+    assert not (tmp_path / "made").exists()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from functools import lru_cache
 from typing import NamedTuple
 
 from gpuwhy.facts.capability import by_target
@@ -151,6 +152,7 @@ def _usual_major(toolkits: Counter[Version]) -> int | None:
     return max(majors, key=lambda each: (each >= 13, majors[each], each), default=None)
 
 
+@lru_cache(maxsize=1024)  # equal images are then one object, which the cache stores once
 def _image(shape: Shape) -> Image:
     isa = dotted(shape.version) if shape.kind == PTX else None
     return Image(target=shape.target, isa=isa, compression=shape.compression, concat=shape.concat)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from gpuwhy.formats import fatbin
 from gpuwhy.formats.modules import LOOK_BACK, Module, bare_cubin
+from gpuwhy.formats.needles import Needle
 from gpuwhy.formats.source import CHUNK, Bytes, InMemory
 from gpuwhy.model.errors import FormatError
 
@@ -14,6 +15,7 @@ _PADDING = 64
 _FIRST_BLOCK = 4096
 _ELF = b"\x7fELF\x02\x01\x01"
 _CUBIN = re.compile(re.escape(_ELF) + rb"[\x33\x41].{10}\xbe\x00", re.DOTALL)
+_FATBINS, _ELF_FILES = Needle(fatbin.MAGIC), Needle(_ELF)
 _CUBIN_HEADER = 64
 _LARGEST_EMBEDDED = LOOK_BACK  # a bare cubin states its size only in its last bytes
 
@@ -58,12 +60,11 @@ def _next_hit(data: Bytes, at: int, end: int) -> tuple[int, bool] | None:
     size = _FIRST_BLOCK
     while at < end:
         block = data.peek(at, min(size + _CUBIN_HEADER, end - at))
-        # Most blocks hold neither, and rfind with no zero in its needle tells that a third faster.
         found = -1
-        if block.rfind(fatbin.MAGIC[:5]) >= 0:
+        if size == _FIRST_BLOCK or _FATBINS.may_be_in(block):
             found = block.find(fatbin.MAGIC, 0, size + len(fatbin.MAGIC) - 1)
         stop = size if found < 0 else found
-        if block.rfind(_ELF, 0, stop + len(_ELF)) >= 0:
+        if _ELF_FILES.may_be_in(block) if found < 0 else _ELF in block[: stop + len(_ELF)]:
             cubin = _CUBIN.search(block)
             if cubin and cubin.start() < stop:
                 return at + cubin.start(), False

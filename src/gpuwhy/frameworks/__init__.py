@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-import pkgutil
+import os
 import re
 from functools import cache
 
@@ -16,7 +16,8 @@ NO_RECORD = Framework()
 
 @cache
 def _all_records() -> tuple[Framework, ...]:
-    names = (f"{__name__}.{module.name}" for module in pkgutil.iter_modules(__path__))
+    files = sorted(os.listdir(__path__[0]))  # pkgutil would import `inspect`, which is slow
+    names = (f"{__name__}.{file[:-3]}" for file in files if file.endswith(".py") and file[0] != "_")
     return tuple(
         kind()
         for module in map(importlib.import_module, names)

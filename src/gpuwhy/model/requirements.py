@@ -15,6 +15,7 @@ from gpuwhy.facts.libraries import normal_name
 from gpuwhy.facts.markers import marker_values
 from gpuwhy.facts.platforms import LINUX_X86_64
 from gpuwhy.facts.versions import release_of
+from gpuwhy.model.markers import UNPARSABLE, marker_holds, plain_comparison
 
 if TYPE_CHECKING:
     from packaging.specifiers import Specifier, SpecifierSet
@@ -25,7 +26,6 @@ _ONLY_AN_EXTRA = re.compile(r"""extra\s*==\s*['"][\w.-]+['"]""")
 # How build tools add the test of an extra to another marker.
 _NEEDS_AN_EXTRA = re.compile(rf"(?:\([^()]*\)|(?:(?!\bor\b).)*) and {_ONLY_AN_EXTRA.pattern}")
 _CLAUSE = re.compile(r"[<>=]")
-_UNPARSABLE = (ValueError, KeyError, RecursionError, SyntaxError)
 
 
 class PythonTarget(NamedTuple):
@@ -50,6 +50,7 @@ class Requirement:
         assert head is not None
         self.name = normal_name(head[1])
         self.extras = {normal_name(extra.strip()) for extra in (head[2] or "").split(",")} - {""}
+        self._clauses = line.partition(";")[0][head.end() :]
         self._marker = line.partition(" ;" if "://" in line else ";")[2].strip()
 
     @cached_property
@@ -59,12 +60,14 @@ class Requirement:
 
         try:
             return requirements.Requirement(self.line).specifier
-        except _UNPARSABLE:
+        except UNPARSABLE:
             return None
 
     def allows(self, version: str | None) -> bool:
         """Tells whether a version will do. What cannot be compared does."""
-        if not _CLAUSE.search(self.line.partition(";")[0]):
+        if not _CLAUSE.search(self._clauses):
+            return True
+        if all(plain_comparison(version, clause) for clause in self._clauses.split(",")):
             return True
         return all(self.clause_allows(clause, version) for clause in self.versions or ())
 
@@ -112,12 +115,7 @@ class Requirement:
 def _holds(marker: str, target: PythonTarget, extra: str) -> bool:
     if _ONLY_AN_EXTRA.fullmatch(marker):  # nine in ten, which need no parser
         return bool(extra)
-    from packaging.markers import Marker
-
-    try:
-        return Marker(marker).evaluate({**marker_values(*target), "extra": extra})
-    except _UNPARSABLE:
-        return False
+    return marker_holds(marker, {**marker_values(*target), "extra": extra})
 
 
 _read = lru_cache(maxsize=8192)(Requirement)

@@ -5,7 +5,9 @@ An entry is written whole or not at all and carries a checksum. Whatever goes wr
 
 from __future__ import annotations
 
+import io
 import os
+import pickle
 import re
 import sys
 import time
@@ -15,8 +17,7 @@ from functools import cache
 from typing import TypeVar
 
 import gpuwhy
-from gpuwhy.model.errors import FormatError
-from gpuwhy.record import Record
+from gpuwhy.record import FrozenDict, Record
 
 R = TypeVar("R", bound=Record)
 
@@ -83,6 +84,19 @@ def _scanner_version() -> str:
     return f"{gpuwhy.__version__} {source_fingerprint(gpuwhy.__path__[0])}"
 
 
+class _RecordReader(pickle.Unpickler):
+    """Makes records and plain values only, so that no entry can run code."""
+
+    def find_class(self, module: str, name: str) -> type:
+        if (module, name) == (FrozenDict.__module__, FrozenDict.__name__):
+            return FrozenDict
+        # No module is imported: whoever asks for an entry has loaded its class, and so its parts'.
+        kind = vars(sys.modules[module]).get(name) if module.startswith("gpuwhy.") else None
+        if isinstance(kind, type) and issubclass(kind, Record):
+            return kind
+        raise pickle.UnpicklingError(f"{module}.{name} is no record")
+
+
 class Cache:
     def __init__(self, *, enabled: bool = True) -> None:
         folder = cache_folder() if enabled else None
@@ -104,25 +118,20 @@ class Cache:
             with open(entry[0], "rb") as file:
                 if file.readline(len(entry[1])) != entry[1]:
                     return None
-                text = zlib.decompress(file.read()).decode()
-            from gpuwhy.formats.text import parse_json
-            from gpuwhy.model.decode import decode
-
-            return decode(kind, parse_json(text))
-        except (OSError, zlib.error, UnicodeDecodeError, FormatError):
+                value = _RecordReader(io.BytesIO(zlib.decompress(file.read()))).load()
+        except Exception:  # pickle names no class for all that a damaged file can cause
             return None
+        return value if type(value) is kind else None
 
     def put(self, key: str | None, value: Record) -> None:
         entry = self._entry(key)
         if entry is None or self._folder is None:
             return
-        import json
-
         draft = f"{entry[0]}.{os.urandom(6).hex()}"
         try:
             os.makedirs(self._folder, mode=0o700, exist_ok=True)
             with open(draft, "xb") as file:
-                file.write(entry[1] + zlib.compress(json.dumps(value.to_dict()).encode(), 1))
+                file.write(entry[1] + zlib.compress(pickle.dumps(value, 5), 1))
             os.replace(draft, entry[0])
             self._prune(self._folder)
         except OSError:

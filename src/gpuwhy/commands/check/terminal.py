@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
@@ -31,6 +30,8 @@ def add_commands(
 ) -> list[GpuResult]:
     if not any(map(_takes_a_command, (f for result in results for f in result.findings))):
         return results  # a healthy setup does not pay for the tables
+    import shutil
+
     from gpuwhy.judge.fixes.commands import with_commands
     from gpuwhy.judge.fixes.setup import Published
     from gpuwhy.judge.fixes.shell import Terminal

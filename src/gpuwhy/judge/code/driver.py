@@ -89,6 +89,7 @@ def switch_on(env: Mapping[str, str], word: str) -> str | None:
     return name if name and env[name].strip().lstrip("+0")[:1].isdigit() else None
 
 
+@lru_cache(maxsize=4096)
 def usable(target: Target, capability: Capability, cuda: Version) -> bool:
     """Source: CUDA Programming Guide, "Compute Capabilities"; checked against nvlink and ptxas."""
     if target.kind == "lto":

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import lru_cache
 
 from gpuwhy.facts.capability import Capability, Target
 from gpuwhy.facts.cuda_errors import INVALID_IMAGE, NO_BINARY, OLD_DRIVER, SYMBOL_NOT_FOUND
@@ -20,23 +20,18 @@ class ModuleAnswer:
         self.modules, self.answer = modules, answer
         self.too_new = too_new  # its file's toolkit, where the driver refuses that
         self.count = len(modules.offsets)
-
-    @cached_property
-    def targets(self) -> frozenset[Target]:
-        every = (parse_target(image.target) for image in self.modules.images)
-        return frozenset(target for target in every if target.kind != "lto")
-
-    @cached_property
-    def capabilities(self) -> frozenset[Capability]:
-        return frozenset(target.capability for target in self.targets)
-
-    @cached_property
-    def span(self) -> int:
-        """How many GPU generations it was built for."""
-        return len({capability.major for capability in self.capabilities})
+        # `span` is how many GPU generations it was built for.
+        self.targets, self.capabilities, self.span = _reach(*[i.target for i in modules.images])
 
     def native_on(self, capability: Capability, loader: Loader) -> bool:
         return any(t.kind == "sm" and usable(t, capability, loader.cuda) for t in self.targets)
+
+
+@lru_cache(maxsize=4096)
+def _reach(*names: str) -> tuple[frozenset[Target], frozenset[Capability], int]:
+    targets = frozenset(target for target in map(parse_target, names) if target.kind != "lto")
+    capabilities = frozenset(target.capability for target in targets)
+    return targets, capabilities, len({capability.major for capability in capabilities})
 
 
 def _toolkit_too_new(file: CodeFile, loader: Loader) -> bool:

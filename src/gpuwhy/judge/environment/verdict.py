@@ -85,7 +85,8 @@ class ScopeVerdict:
 
     def with_driver(self, loader: Loader) -> Verdict:
         """Returns the verdict of the code and compilers alone, for trying out drivers."""
-        blames = self._on_gpu(Code(self.scope, self._machine, loader))
+        same = loader == self._code.loader
+        blames = self._on_gpu(self._code if same else Code(self.scope, self._machine, loader))
         hits = (
             self._graph.spread(blame, self._with_own_code)
             for blame in blames

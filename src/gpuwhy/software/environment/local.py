@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from gpuwhy.formats.sniff import is_text_by_name
 from gpuwhy.model.environment import Environment
 from gpuwhy.model.errors import InputError, UsageError, cause_of
 from gpuwhy.model.progress import Progress
@@ -145,6 +144,7 @@ class LocalEnvironments:
 
     def in_folder(self, folder: str) -> Found | None:
         """A folder that is a target is read whole, and alone: also what no record lists."""
+        from gpuwhy.formats.sniff import is_text_by_name
         from gpuwhy.software.environment.packages import is_leftover
         from gpuwhy.tree.walk import walk_files
 

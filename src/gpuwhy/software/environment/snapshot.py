@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import stat
 import time
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from gpuwhy.model.software import Software
@@ -70,7 +70,8 @@ class _Snapshot(Record):
     paths: str  # joined by NUL, which is quicker to read than a list
     listed: tuple[str, ...]
     variables: tuple[str, ...]
-    digest: str  # of the state of all those
+    states: tuple[tuple[int, ...] | None, ...]  # of the paths
+    digest: tuple[int, int]  # of the variables' values, which may be secret
     software: Software
 
 
@@ -83,7 +84,7 @@ def remembered(
     key = f"environment of user {os.getuid()} {key}"
     if last := cache.get(key, _Snapshot):
         states = _states(last.paths.split("\0"), last.listed)
-        if _digest(states, last.variables, env.unwatched) == last.digest:
+        if (*states,) == last.states and _digest(last.variables, env.unwatched) == last.digest:
             return last.software
     software = scan()
     paths, listed = [path for path in tree.seen if "\0" not in path], sorted(tree.listed)
@@ -96,7 +97,8 @@ def remembered(
             paths="\0".join(paths),
             listed=tuple(listed),
             variables=variables,
-            digest=_digest(states, variables, env.unwatched),
+            states=tuple(states),
+            digest=_digest(variables, env.unwatched),
             software=software,
         )
         cache.put(key, snapshot)
@@ -121,7 +123,7 @@ def _states(paths: Sequence[str], listed: Sequence[str]) -> list[tuple[int, ...]
     return states
 
 
-def _digest(states: object, variables: Sequence[str], env: Mapping[str, str]) -> str:
+def _digest(variables: Sequence[str], env: Mapping[str, str]) -> tuple[int, int]:
     names = sorted({*variables, *env}) if _EVERY_VARIABLE in variables else variables
-    values = [(name, env.get(name)) for name in names]
-    return hashlib.sha256(ascii([states, values]).encode()).hexdigest()
+    values = ascii([(name, env.get(name)) for name in names]).encode()
+    return zlib.crc32(values), zlib.adler32(values)
