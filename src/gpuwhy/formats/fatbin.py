@@ -7,7 +7,7 @@ NVIDIA does not document the entry header. The layout here was measured on the o
 from __future__ import annotations
 
 import struct
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from gpuwhy.facts.limits import IMAGES_IN_MODULE
@@ -54,6 +54,9 @@ class Entry(NamedTuple):
     within: tuple[int, int] | None = None  # concat: where it starts in the payload, of what size
 
 
+_entry = partial(tuple.__new__, Entry)  # twice as fast as calling the class
+
+
 class DamagedError(FormatError):
     def __init__(self, message: str, at: int) -> None:
         super().__init__(f"truncated or damaged: {message} at byte {at:,}")
@@ -62,16 +65,16 @@ class DamagedError(FormatError):
 
 def read_container(data: Bytes, offset: int, limit: int) -> tuple[list[Entry], int]:
     """Walks the headers of the container at `offset`. Returns its entries and its end."""
-    header = data.peek(offset, _CONTAINER.size)
+    header = data.peek(offset, _CONTAINER.size + _ENTRY.size)
     if len(header) < _CONTAINER.size or not header.startswith(MAGIC):
         raise DamagedError("no fatbin starts", offset)
-    at = offset + _CONTAINER.size
-    end = at + _CONTAINER.unpack(header)[1]
+    at = first = offset + _CONTAINER.size
+    end = at + _CONTAINER.unpack_from(header)[1]
     if end > limit:
         raise DamagedError("a fatbin runs past the end", offset)
     entries: list[Entry] = []
     while at < end:
-        raw = data.peek(at, _ENTRY.size)
+        raw = data.peek(at, _ENTRY.size) if at > first else header[_CONTAINER.size :]
         if len(raw) < _ENTRY.size:
             raise DamagedError("an image's header is cut", at)
         kind, skip, stored, packed, minor, major, number, flags, size = _ENTRY.unpack(raw)
@@ -83,7 +86,7 @@ def read_container(data: Bytes, offset: int, limit: int) -> tuple[list[Entry], i
         ):
             raise DamagedError("an image does not fit its fatbin", at)
         shape = _shape(kind, number, flags, (major, minor), False)
-        entry = Entry(shape, at + skip, packed or stored, stored, size or stored)
+        entry = _entry((shape, at + skip, packed or stored, stored, size or stored, None))
         entries += _sub_entries(data, at, entry) if kind == CONCAT else (entry,)
         if len(entries) > IMAGES_IN_MODULE:
             raise DamagedError(f"a fatbin passes the limit of {IMAGES_IN_MODULE:,} images", at)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from functools import lru_cache
+from collections import Counter, defaultdict
+from functools import lru_cache, partial
+from operator import attrgetter
 from typing import NamedTuple
 
 from gpuwhy.facts.capability import by_target
@@ -17,6 +18,7 @@ from gpuwhy.model.kinds import CodeFormat, ModulePlace
 from gpuwhy.model.software import EMBEDDED, OUTSIDE, CodeFile, Counts, Image, Modules
 
 _ARRAYS = (OUTSIDE, EMBEDDED)
+_SHAPE, _STORED = attrgetter("shape"), attrgetter("stored")
 
 
 class Seen(NamedTuple):
@@ -31,11 +33,14 @@ class Seen(NamedTuple):
     damage: str | None
 
 
+_seen = partial(tuple.__new__, Seen)  # twice as fast as calling the class
+
+
 class Inventory:
     def __init__(self) -> None:
         self.damage: str | None = None  # the first that was met
         self._groups: dict[tuple[ModulePlace, tuple[Shape, ...], bool], list[int]] = {}
-        self._stored: Counter[Shape] = Counter()
+        self._stored: defaultdict[Shape, int] = defaultdict(int)
         # Modules that hold the same images are taken to come from one toolkit.
         self._toolkits: dict[tuple[Shape, ...], Version | None] = {}
         self._newest: Version = ()
@@ -53,12 +58,12 @@ class Inventory:
                 stub = modules.is_stub(data, module)
             except FormatError as error:
                 damage = f"{error}, in the fatbin at byte {module.offset:,}"
-        shapes = tuple(entry.shape for entry in module.entries)
+        shapes = tuple(map(_SHAPE, module.entries))
         shapes = self._shapes.setdefault(shapes, shapes)
         if shapes not in self._toolkits:
             self._sample_toolkit(data, module, shapes)
-        stored = tuple(entry.stored for entry in module.entries)
-        return Seen(module.offset, module.end, shapes, stored, module.bare, stub, damage)
+        stored = tuple(map(_STORED, module.entries))
+        return _seen((module.offset, module.end, shapes, stored, module.bare, stub, damage))
 
     def _sample_toolkit(
         self, data: Bytes, module: modules.Module, shapes: tuple[Shape, ...]

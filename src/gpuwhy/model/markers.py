@@ -14,6 +14,7 @@ from gpuwhy.facts.versions import version_or_none
 UNPARSABLE = (ValueError, KeyError, RecursionError, SyntaxError)
 
 _TEST = re.compile(r"""\b(\w+) *([<>=!]=?) *(['"])([\w.-]+)\3""", re.ASCII)
+_ORDERS = ("==", "!=", "~=", "<", "<=", ">", ">=")
 _WORDS = ("sys_platform", "platform_system", "platform_machine", "os_name", "extra")
 
 
@@ -32,14 +33,17 @@ def marker_holds(marker: str, values: Mapping[str, str]) -> bool:
 
 def plain_comparison(version: str | None, clause: str) -> bool | None:
     """Tells whether a version suits a clause such as ">=2.1", if both hold only numbers."""
-    text = clause.strip().lstrip("<>=")
+    text = clause.strip().lstrip("<>=!~")
     operator, prefix = clause.strip().removesuffix(text), text.endswith(".*")
     have, bound = version_or_none(version), version_or_none(text.strip().removesuffix(".*"))
-    if not (have and bound and operator in (("==",) if prefix else ("==", "<", "<=", ">", ">="))):
+    if not (have and bound and operator in (("==", "!=") if prefix else _ORDERS)):
         return None
     have += (0,) * (len(bound) - len(have))
+    if operator == "~=":
+        return have >= bound and have[: len(bound) - 1] == bound[:-1] if len(bound) > 1 else None
     bound += have[len(bound) :] if prefix else (0,) * (len(have) - len(bound))
-    return ("<" if have < bound else ">" if have > bound else "=") in operator
+    order = "<" if have < bound else ">" if have > bound else "="
+    return order != "=" if operator == "!=" else order in operator
 
 
 def _plain_answer(marker: str, values: Mapping[str, str]) -> bool | None:
