@@ -29,7 +29,7 @@ def greet() -> GreetResult:
     return GreetResult(words="hello")
 """,
     "cli.py": """
-from gpuwhy.cli.options import add_json_option as add_arguments
+from gpuwhy.cli.options import add_format_option as add_arguments
 from gpuwhy.cli.output import print_json
 from gpuwhy.commands.greet.api import greet
 

@@ -6,19 +6,26 @@ import argparse
 from functools import partial
 
 from gpuwhy import __version__
-from gpuwhy.commands import COMMANDS
+from gpuwhy.commands import ANYONE, COMMANDS, ENGINEER, MAINTAINER
 from gpuwhy.model.errors import UsageError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, NoReturn
 
+WIDTH = 80
+# An admin's work is done by forms of the commands above.
+FOR_ADMINS = """\
+for the admin of a cluster:
+  probe --health         is this host or its hardware at fault?
+  probe --slurm          which drivers and GPUs does each node have?
+  check --machine FILE   on which of these nodes will it run?"""
 EXAMPLES = """\
 examples:
-  gpuwhy                                   does my environment work on this machine?
-  gpuwhy check torch==2.9.1 --gpu 5090     would this release work on that GPU?
-  gpuwhy pick vllm                         the newest versions that work on this machine
-  gpuwhy explain train.log                 the cause behind an error
+  gpuwhy                                 does my environment work here?
+  gpuwhy check torch==2.9.1 --gpu 5090   would this release work on that GPU?
+  gpuwhy pick vllm                       the newest versions that work here
+  gpuwhy explain train.log               the cause behind an error
 
 exit codes: 0 good, 1 a real problem, 2 bad input, 3 could not tell
 `gpuwhy COMMAND --help` shows a command's options."""
@@ -29,11 +36,14 @@ class Parser(argparse.ArgumentParser):
         # An abbreviation that works today would break when an option is added.
         options["allow_abbrev"] = False
         # Each option is tried on a formatter, which with no width imports shutil to find one.
-        options["formatter_class"] = partial(argparse.RawDescriptionHelpFormatter, width=80)
+        options["formatter_class"] = partial(argparse.RawDescriptionHelpFormatter, width=WIDTH)
         super().__init__(**options)
 
     def format_help(self) -> str:
-        self.formatter_class = argparse.RawDescriptionHelpFormatter
+        import shutil
+
+        width = min(shutil.get_terminal_size().columns, WIDTH) - 2
+        self.formatter_class = partial(argparse.RawDescriptionHelpFormatter, width=width)
         return super().format_help()
 
     def error(self, message: str) -> NoReturn:
@@ -51,12 +61,17 @@ def command_parser(name: str) -> Parser:
     return parser
 
 
+def _commands_for(user: str) -> str:
+    rows = (f"  {name:12}{row.summary}" for name, row in COMMANDS.items() if row.user == user)
+    return "\n".join([f"for {user}:", *rows])
+
+
 def top_parser() -> Parser:
-    listing = "\n".join(f"  {name:12}{command.summary}" for name, command in COMMANDS.items())
+    groups = [_commands_for(ENGINEER), _commands_for(MAINTAINER), FOR_ADMINS, _commands_for(ANYONE)]
     parser = Parser(
         prog="gpuwhy",
         usage="gpuwhy [COMMAND] [OPTIONS]",
-        description=f"Will this GPU software run on this NVIDIA machine?\n\ncommands:\n{listing}",
+        description="\n\n".join(["Will this GPU software run on this NVIDIA machine?", *groups]),
         epilog=EXAMPLES,
     )
     parser.add_argument("-V", "--version", action="version", version=f"gpuwhy {__version__}")
@@ -71,14 +86,23 @@ def parse(name: str | None, argv: list[str]) -> tuple[str, argparse.Namespace]:
         if argv and not argv[0].startswith("-"):
             raise UsageError(_no_such_command(argv[0]))
         name = "check"
+    from gpuwhy.cli.options import settle_format
+
+    args = _arguments(name, argv)
+    settle_format(args)
+    return name, args
+
+
+def _arguments(name: str, argv: list[str]) -> argparse.Namespace:
     parser = command_parser(name)
     if own := getattr(COMMANDS[name].load("cli"), "parse", None):
-        return name, own(parser, argv)
+        args: argparse.Namespace = own(parser, argv)
+        return args
     # Targets may stand on both sides of an option, which argparse allows only without subcommands.
     nested = any(a.nargs in (argparse.PARSER, argparse.REMAINDER) for a in parser._actions)
     if nested or "--" in argv:
-        return name, parser.parse_args(argv)
-    return name, parser.parse_intermixed_args(argv)
+        return parser.parse_args(argv)
+    return parser.parse_intermixed_args(argv)
 
 
 def _no_such_command(word: str) -> str:

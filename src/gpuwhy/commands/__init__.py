@@ -4,11 +4,11 @@ Dispatch, help, completion, `gpuwhy.__all__` and the generated references all fo
 table, in its order. Every run loads this file, so it imports nothing.
 
 A command's `cli.py` has `DESCRIPTION`, `EXAMPLES`, `add_arguments(parser)` and
-`run(args) -> exit code`. It may add `shortcut(argv) -> exit code | None` to answer its commonest
-forms without argparse, which costs more than a probe, and `parse(parser, argv)` where its forms
-overlap. Its `result.py` has `RESULTS`, which maps
-each form of the command that prints JSON to the class of that result. So has the `result.py`
-of a subfolder from which a result is exported.
+`run(args) -> exit code`, where `args.format` is the form that `options.add_format_option` took.
+It may add `shortcut(argv) -> exit code | None` to answer its commonest forms without argparse,
+which costs more than a probe, and `parse(parser, argv)` where its forms overlap. Its `result.py`
+has `RESULTS`, which maps each form of the command that prints JSON to the class of that result.
+So has the `result.py` of a subfolder from which a result is exported.
 """
 
 from __future__ import annotations
@@ -16,6 +16,11 @@ from __future__ import annotations
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import ModuleType
+
+# The users by whom the help groups the commands.
+ENGINEER = "an engineer whose install fails"
+MAINTAINER = "a maintainer of wheels or images"
+ANYONE = "anyone"
 
 
 class Command:
@@ -25,10 +30,11 @@ class Command:
     A name in a subfolder is written with that folder, as in "slurm.probe_slurm".
     """
 
-    def __init__(self, folder: str, summary: str, exports: str = "") -> None:
+    def __init__(self, folder: str, summary: str, exports: str = "", user: str = ENGINEER) -> None:
         self.name = folder.rpartition(".")[2]
         self.package = f"{__name__}.{folder}"
         self.summary = summary
+        self.user = user
         self.exports = exports.split()
 
     def load(self, part: str) -> ModuleType:
@@ -55,7 +61,7 @@ _TABLE = (
         "which driver and GPUs are here?",
         "probe slurm.probe_slurm saved.probe_saved HealthResult ClusterProbe",
     ),
-    Command("scan", "which GPU code is inside?", "scan ScanResult"),
+    Command("scan", "which GPU code is inside?", "scan ScanResult", MAINTAINER),
     Command(
         "pick",
         "which versions, PyTorch build or arch list fit?",
@@ -65,13 +71,17 @@ _TABLE = (
     Command("explain", "what does this error log or bug report mean?", "explain ExplainResult"),
     Command("report", "print one redacted block for a bug report", "bug_report ReportResult"),
     Command(
-        "release.diff", "which GPUs and drivers does this release lose or gain?", "diff DiffResult"
+        "release.diff",
+        "which GPUs and drivers does this release lose or gain?",
+        "diff DiffResult",
+        MAINTAINER,
     ),
-    Command("release.audit", "is it fit to ship?", "audit AuditResult"),
+    Command("release.audit", "is it fit to ship?", "audit AuditResult", MAINTAINER),
     Command(
         "selftest",
         "do kernels really run here, with the right results?",
         "selftest summary.selftest_summary SelftestResult SelftestSummary",
+        MAINTAINER,
     ),
     Command("rate", "at what rate do the tensor cores run?", "rate RateResult"),
     Command(
@@ -84,6 +94,6 @@ _TABLE = (
         "make NVML programs work on unified-memory GPUs",
         "shim_status shim_env ShimStatus ShimEnv",
     ),
-    Command("completion", "print the script that completes commands in a shell"),
+    Command("completion", "print the script that completes commands in a shell", user=ANYONE),
 )
 COMMANDS = {command.name: command for command in _TABLE}

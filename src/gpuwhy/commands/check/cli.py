@@ -13,7 +13,8 @@ from gpuwhy.report.progress import ProgressBar
 
 DESCRIPTION = """\
 Will it run, and if not, why? Judges software against this machine or another.
-The verdict is runs, jit or partial (exit 0), fails (1), or no-gpu-code or unknown (3)."""
+The verdict is runs, jit or partial (exit 0), fails (1), or no-gpu-code or
+unknown (3)."""
 EXAMPLES = """\
   gpuwhy
   gpuwhy check vllm --python .venv
@@ -23,10 +24,12 @@ EXAMPLES = """\
   gpuwhy check torch-2.9.1-cp312-cp312-manylinux_2_28_x86_64.whl
   gpuwhy check torch==2.9.1 --gpu 5090 --driver 570
   gpuwhy check --deps vllm --gpu A100 --driver 550
-  gpuwhy check -r requirements.txt --gpu T4 --gpu H100
+  gpuwhy check -r requirements.txt --gpu T4,H100
   gpuwhy check dist/*.whl --machine bug-report.txt
-  gpuwhy check dist/*.whl --machine nodes.json --emit slurm-exclude
+  gpuwhy check dist/*.whl --machine nodes.json --format slurm-exclude
   gpuwhy check app.sif --machine nodes.json --upgrade-driver 590"""
+
+_FOR_SCHEDULERS = ("slurm-exclude", "slurm-constraint", "kubernetes")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -54,28 +57,32 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="store_true",
         help="exit with 1 if partial, no-gpu-code or not all checked",
     )
-    add(
+    options.add_list_option(
+        parser,
         "--ignore",
-        action="append",
-        default=[],
         metavar="CODE",
-        help="do not count this finding, or with CODE:PACKAGE not for that package; repeatable",
+        help="do not count this finding, or with CODE:PACKAGE not for that package",
     )
     add("-v", "--verbose", action="store_true", help="show every finding, with all its detail")
-    add(
-        "--emit",
-        choices=("slurm-exclude", "slurm-constraint", "kubernetes"),
-        help="for many machines: print only what makes a scheduler pick those where it runs",
-    )
     add("--upgrade-driver", metavar="VERSION", help="what would that driver mend, and what break?")
-    options.add_json_option(parser)
+    about = "the last three make a scheduler pick the machines where it runs"
+    output = options.add_format_option(parser, *_FOR_SCHEDULERS, about=about)
+    options.add_format_alias(
+        output,
+        "--emit",
+        choices=_FOR_SCHEDULERS,
+        metavar="FORMAT",
+        help="the same as --format, for those three",
+    )
     options.add_machine_options(parser)
     options.add_software_options(parser)
 
 
 def run(args: Namespace) -> int:
-    if args.upgrade_driver is not None and (args.build or args.emit or args.run):
-        raise UsageError("--upgrade-driver does not go with --build, --emit or --run")
+    for_scheduler = args.format in _FOR_SCHEDULERS
+    modes = {"--build": args.build, "--run": args.run, args.format_as_typed: for_scheduler}
+    if args.upgrade_driver is not None and (mode := next(filter(modes.get, modes), None)):
+        raise UsageError(f"--upgrade-driver does not go with {mode}")
     if args.build:
         from gpuwhy.commands.check.build.cli import run as run_build
 
@@ -99,19 +106,19 @@ def run(args: Namespace) -> int:
             **options.machine_options(args),
             **options.software_options(args),
         )
-    if args.emit:
+    if for_scheduler:
         from gpuwhy.commands.check.emit import emit
 
-        return emit(result, args.emit, as_json=args.json)
+        return emit(result, args.format, args.format_as_typed)
     if result.upgrade:
         from gpuwhy.commands.check.fleet.upgrade.text import render_upgrade
 
-        show(result, partial(render_upgrade, upgrade=result.upgrade), as_json=args.json)
-        for error in () if args.json else result.errors:
+        show(result, partial(render_upgrade, upgrade=result.upgrade), as_json=args.format == "json")
+        for error in () if args.format == "json" else result.errors:
             complain(f"{error.path}: {error.cause}")
         return EXIT_BAD_INPUT if result.errors else exit_code(result.upgrade.verdict)
     digests = digests_of(result, verbose=args.verbose)
-    show(result, partial(render, digests=digests), as_json=args.json)
+    show(result, partial(render, digests=digests), as_json=args.format == "json")
     if result.errors:
         return EXIT_BAD_INPUT
     if args.strict and result.not_checked:

@@ -9,18 +9,16 @@ from gpuwhy.model.errors import UsageError
 from gpuwhy.model.finding import EXIT_BAD_INPUT, EXIT_GOOD, EXIT_PROBLEM
 
 
-def emit(result: CheckResult, form: str, *, as_json: bool) -> int:
+def emit(result: CheckResult, form: str, as_typed: str) -> int:
     """Good if it runs anywhere: the nodes where it fails are what the option is for."""
     fleet = result.fleet
-    if as_json:
-        raise UsageError("--emit prints plain text; with --json alone, its answers are in `fleet`")
     if fleet is None:
-        raise UsageError("--emit chooses among nodes: give them with --machine")
+        raise UsageError(f"{as_typed} chooses among nodes: give them with --machine")
     write(scheduler_text(fleet, form))
     if form == "slurm-constraint" and fleet.slurm_exclude and not fleet.slurm_constraint:
         complain("no Slurm features single out those nodes, so this excludes the others", "note")
     for error in result.errors:
         complain(f"{error.path}: {error.cause}")
     if not fleet.runs_on.count:
-        complain("no node is known to run it; leave out --emit to see why")
+        complain(f"no node is known to run it; leave out {as_typed} to see why")
     return EXIT_BAD_INPUT if result.errors else EXIT_GOOD if fleet.runs_on.count else EXIT_PROBLEM

@@ -15,8 +15,8 @@ from gpuwhy.model.finding import EXIT_COULD_NOT_TELL, EXIT_GOOD, EXIT_PROBLEM
 from gpuwhy.report.progress import ProgressBar
 
 DESCRIPTION = """\
-Names the GPU error in a log or a whole bug report, and the fault that causes it: on the machine
-that the report describes, or else on this one.
+Names the GPU error in a log or a whole bug report, and the fault that causes
+it: on the machine that the report describes, or else on this one.
 Exit code 1: an error was named; 3: the log holds none that gpuwhy knows."""
 EXAMPLES = """\
   gpuwhy explain train.log
@@ -44,14 +44,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add("--python", metavar="PATH", help="the environment: its interpreter, or its folder")
     add("--log-only", action="store_true", help="read only the log, and nothing of this machine")
-    add("--format", choices=["text", "json", "markdown"], help="markdown is a reply to the report")
-    options.add_json_option(parser)
+    options.add_format_option(parser, "markdown", about="markdown is a reply to the report")
     options.add_machine_options(parser)
 
 
 def run(args: Namespace) -> int:
-    if args.json and args.format not in (None, "json"):
-        raise UsageError(f"--json and --format {args.format} both want standard output")
     if args.source is None and sys.stdin and sys.stdin.isatty():
         raise UsageError("name a log or a finding's code, or pipe a log in; `-` reads a paste")
     source = args.source or "-"
@@ -69,5 +66,5 @@ def run(args: Namespace) -> int:
     if args.format == "markdown":
         write(reply(result))
     else:
-        show(result, render, as_json=args.json or args.format == "json")
+        show(result, render, as_json=args.format == "json")
     return _EXIT_CODES.get(result.status, EXIT_GOOD)

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from functools import partial
 
-from gpuwhy.cli.options import add_json_option, add_machine_options, machine_options
+from gpuwhy.cli.options import add_format_option, add_machine_options, machine_options
 from gpuwhy.cli.output import complain, show, write
 from gpuwhy.commands.pick.api import pick_archs, pick_torch
 from gpuwhy.commands.pick.packages import cli as packages
@@ -18,20 +18,24 @@ from gpuwhy.judge.builds.archs import refusals_by_torch
 from gpuwhy.model.errors import UsageError
 from gpuwhy.model.finding import EXIT_PROBLEM, Finding, exit_code
 
-DESCRIPTION = "Which versions, which PyTorch build, or which arch list fit these machines?"
+DESCRIPTION = "Which versions, PyTorch build or arch list fit these machines?"
 EXAMPLES = """\
   gpuwhy pick vllm --gpu A100 --driver 550
   gpuwhy pick torch xformers bitsandbytes --format uv
   gpuwhy pick torch
   gpuwhy pick torch --gpu "GTX 1080 Ti" --driver 580 --version '<2.10'
   UV_TORCH_BACKEND=$(gpuwhy pick torch --format backend) uv pip install torch
-  gpuwhy pick archs --gpu A100 --gpu 4090 --gpu H100 --cuda 12.8"""
+  gpuwhy pick archs --gpu A100,4090,H100 --cuda 12.8"""
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     choices = parser.add_subparsers(dest="what", required=True, metavar="{packages,torch,archs}")
-    text = "the newest versions that work together; the word `packages` may be left out"
-    sets = choices.add_parser("packages", help=text, description=f"Prints {text}.")
+    text = "the newest versions that work together"
+    sets = choices.add_parser(
+        "packages",
+        help=f"{text}; this word may be left out",
+        description=f"Prints {text}.\nThe word `packages` may be left out.",
+    )
     packages.add_arguments(sets)
     parser.set_defaults(parse_packages=sets.parse_intermixed_args)
     torch, archs = (
@@ -56,9 +60,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         (torch, ("pip", "uv", "pyproject", "backend")),
         (archs, ("torch", "cmake", "gencode")),
     ):
-        output = each.add_mutually_exclusive_group()
-        output.add_argument("--format", choices=forms, help="print only this, for scripts")
-        add_json_option(output)
+        add_format_option(each, *forms, about=packages.FOR_SCRIPTS)
         add_machine_options(each)
 
 
@@ -93,7 +95,7 @@ def run(args: Namespace) -> int:
             policy=args.policy,
             **machine_options(args),
         )
-        if args.format:
+        if args.format not in ("text", "json"):
             refusals = (
                 refusals_by_torch(map(Target.parse, archs.targets))
                 if args.format == "torch"
@@ -101,16 +103,16 @@ def run(args: Namespace) -> int:
             )
             code = _print_alone(getattr(archs, args.format), archs.findings, refusals)
             return exit_code(archs.verdict) or code
-        show(archs, render_archs, as_json=args.json)
+        show(archs, render_archs, as_json=args.format == "json")
         return exit_code(archs.verdict)
     # `python -m gpuwhy` speaks for its own interpreter.
     own = args.default_python and not (args.gpu or args.machine)
     python = args.python_version or (f"3.{sys.version_info[1]}" if own else None)
     result = pick_torch(version=args.version, python_version=python, **machine_options(args))
-    if args.format:
+    if args.format not in ("text", "json"):
         _print_torch(result, args.format)
     else:
-        show(result, partial(render_torch, every=args.all), as_json=args.json)
+        show(result, partial(render_torch, every=args.all), as_json=args.format == "json")
     return exit_code(result.verdict)
 
 

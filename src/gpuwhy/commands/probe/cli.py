@@ -14,24 +14,35 @@ if TYPE_CHECKING:
 
     from gpuwhy.model.machine import Machine
 
-DESCRIPTION = "Which NVIDIA driver and GPUs are here? Asks the kernel driver, and needs no root."
+DESCRIPTION = """\
+Which NVIDIA driver and GPUs are here? Asks the kernel driver, and needs no
+root."""
 EXAMPLES = """\
   gpuwhy probe
-  gpuwhy probe --json > machine.json          to judge later, with check --machine
+  gpuwhy probe --json > machine.json   to judge later, with check --machine
   gpuwhy probe --field gpus.compute_capability
-  gpuwhy probe --health                       exits 1 on a fault of host or hardware
-  gpuwhy probe --machine nodes.json           kinds, drift and sick nodes
+  gpuwhy probe --health                exits 1 on a fault of host or hardware
+  gpuwhy probe --machine nodes.json    kinds, drift and sick nodes
   gpuwhy probe --slurm --json -- --account=lab > nodes.json"""
 
 # model.finding names these too, but is not worth its import here.
 _GOOD, _COULD_NOT_TELL = 0, 3
+# The ways to ask for a form that the shortcut knows, and whether each means JSON.
+_IS_JSON: dict[tuple[str, ...], bool] = {
+    (): False,
+    ("--format", "text"): False,
+    ("--format=text",): False,
+    ("--json",): True,
+    ("--format", "json"): True,
+    ("--format=json",): True,
+}
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    from gpuwhy.cli.options import add_json_option
+    from gpuwhy.cli.options import add_format_option
 
     add = parser.add_argument
-    add_json_option(parser)
+    add_format_option(parser)
     add("--field", metavar="PATH", help="print one value, such as driver.version or gpus.0.name")
     add("--health", action="store_true", help="look for faults of the host and its hardware")
     add("-v", "--verbose", action="store_true", help="show each source, and every card on the bus")
@@ -65,10 +76,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def shortcut(argv: list[str]) -> int | None:
     """The forms that scripts call on every run."""
-    if argv in ([], ["--json"]):
-        code = _print(probe(), as_json=bool(argv))
-    elif argv in (["--health"], ["--health", "--json"]):
-        code = _print(probe(health=True), as_json=len(argv) == 2)
+    health = argv[:1] == ["--health"]
+    as_json = _IS_JSON.get(tuple(argv[health:]))
+    if as_json is not None:
+        code = _print(probe(health=health), as_json=as_json)
     elif len(argv) == 2 and argv[0] == "--field" and not argv[1].startswith("-"):
         code = _print_field(probe(), argv[1])
     else:
@@ -93,8 +104,10 @@ def run(args: Namespace) -> int:
         from gpuwhy.commands.probe.slurm.cli import run_slurm
 
         return run_slurm(args)
-    if args.json and args.field is not None:
-        raise UsageError("--field prints plain text, so it does not go with --json")
+    if args.format == "json" and args.field is not None:
+        raise UsageError(
+            f"--field prints plain text, so it does not go with {args.format_as_typed}"
+        )
     names = ("redact", "wake", "all_gpus", "expect_gpus", "kernel_log")
     machine = probe(
         health=args.health or args.prometheus is not None,
@@ -103,7 +116,7 @@ def run(args: Namespace) -> int:
     )
     _write_files(args, machine)
     if args.field is None:
-        return _print(machine, as_json=args.json, verbose=args.verbose)
+        return _print(machine, as_json=args.format == "json", verbose=args.verbose)
     code = _print_field(machine, args.field)
     return exit_code(machine.verdict) if isinstance(machine, HealthResult) else code
 

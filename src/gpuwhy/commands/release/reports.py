@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TypeVar
 
-from gpuwhy.cli.options import add_json_option
+from gpuwhy.cli.options import add_format_option
 from gpuwhy.cli.output import inert, show, write, write_bytes
 from gpuwhy.model.errors import InputError, UsageError, cause_of
 from gpuwhy.record import Record
@@ -19,15 +19,7 @@ R = TypeVar("R", bound=Record)
 
 
 def add_report_options(parser: ArgumentParser, formats: Collection[str]) -> None:
-    group = parser.add_argument_group("reports")
-    add_json_option(group)
-    group.add_argument(
-        "--format",
-        choices=["text", "json", *formats],
-        metavar="FORMAT",
-        help=f"print this: text (the default), json, {', '.join(formats)}",
-    )
-    group.add_argument(
+    add_format_option(parser, *formats).add_argument(
         "--write",
         action="append",
         default=[],
@@ -40,8 +32,6 @@ def chosen_reports(
     args: Namespace, formats: Collection[str], inputs: Sequence[str | None]
 ) -> list[tuple[str, str | None]]:
     """Each format with its file; None is standard output. Checked before the long work starts."""
-    if args.json and args.format not in (None, "json"):
-        raise UsageError(f"--json and --format {args.format} both want standard output")
     chosen: list[tuple[str, str | None]] = []
     for each in args.write:
         form, _, path = each.partition("=")
@@ -53,7 +43,7 @@ def chosen_reports(
         if os.path.realpath(path) in (os.path.realpath(name) for name in inputs if name):
             raise UsageError(f"--write {each} would overwrite an input")
         chosen.append((form, path))
-    return [*chosen, ("json" if args.json else args.format or "text", None)]
+    return [*chosen, (args.format, None)]
 
 
 def emit(

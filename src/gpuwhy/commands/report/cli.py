@@ -11,8 +11,9 @@ from gpuwhy.model.finding import EXIT_GOOD
 from gpuwhy.report.progress import ProgressBar
 
 DESCRIPTION = """\
-Prints this machine and its Python environment as one block for a bug report, without the names of
-the user, the host and the environment's folder. `explain` and `check` read it back."""
+Prints this machine and its Python environment as one block for a bug report,
+without the names of the user, the host and the environment's folder.
+`explain` and `check` read it back."""
 EXAMPLES = """\
   gpuwhy report
   gpuwhy report vllm --python .venv > report.md
@@ -23,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("targets", nargs="*", metavar="TARGET", help="installed packages, or one program")
     add("--python", metavar="PATH", help="the environment: its interpreter, or its folder")
-    options.add_json_option(parser)
+    options.add_format_option(parser, "markdown", about="the text is Markdown already")
 
 
 def run(args: Namespace) -> int:
@@ -31,7 +32,7 @@ def run(args: Namespace) -> int:
         result = bug_report(
             *args.targets, python=args.python or args.default_python, progress=progress
         )
-    if args.json:
+    if args.format == "json":
         print_json(result)
     else:
         write(result.markdown)

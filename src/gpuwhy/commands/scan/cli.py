@@ -4,15 +4,21 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
-from gpuwhy.cli.options import add_json_option, add_software_options, software_options
+from gpuwhy.cli.options import (
+    add_format_option,
+    add_list_option,
+    add_software_options,
+    software_options,
+)
 from gpuwhy.cli.output import complain, show, write
 from gpuwhy.model.errors import UsageError
 from gpuwhy.model.finding import EXIT_BAD_INPUT, EXIT_GOOD
 from gpuwhy.report.progress import ProgressBar
 
 DESCRIPTION = """\
-Which GPU code is inside? Reads wheels, conda and Debian packages, archives, folders,
-images, Linux and Windows binaries, fatbins, cubins and PTX. Nothing is run or unpacked."""
+Which GPU code is inside? Reads wheels, conda and Debian packages, archives,
+folders, images, Linux and Windows binaries, fatbins, cubins and PTX. Nothing
+is run or unpacked."""
 EXAMPLES = """\
   gpuwhy scan dist/*.whl --matrix --format markdown
   gpuwhy scan libtorch_cuda.so --kernels --filter flash --target sm_90
@@ -25,23 +31,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--matrix", action="store_true", help="add the verdict and oldest driver for each GPU")
     add("--kernels", action="store_true", help="list the kernels' names")
     add("--filter", metavar="TEXT", help="list only the kernels that hold this text or glob")
-    add(
+    add_list_option(
+        parser,
         "--target",
-        action="append",
-        default=[],
         dest="kernel_targets",
         metavar="TARGET",
-        help="list only the kernels for this target or GPU: sm_90a, H100; repeatable",
+        help="list only the kernels for this target or GPU: sm_90a, H100",
     )
     add("--python", metavar="PATH", help="the environment in which to find installed packages")
     add("--platform", help="choose wheels and images for this platform")
-    output = parser.add_mutually_exclusive_group()
-    output.add_argument(
-        "--format",
-        choices=("text", "json", "markdown"),
-        help="markdown is the matrix alone, as a table",
-    )
-    add_json_option(output)
+    add_format_option(parser, "markdown", about="markdown is the matrix alone, as a table")
     add_software_options(parser)
 
 
@@ -69,7 +68,7 @@ def run(args: Namespace) -> int:
 
         write(as_markdown(result))
     else:
-        show(result, render, as_json=args.json or args.format == "json")
+        show(result, render, as_json=args.format == "json")
     errors = [(source, error) for source in result.sources for error in source.errors]
     for source, error in errors:
         where = dict.fromkeys(filter(None, (source.name, error.path)))

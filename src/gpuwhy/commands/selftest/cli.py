@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
-from gpuwhy.cli.options import add_json_option
+from gpuwhy.cli.options import add_format_option
 from gpuwhy.cli.output import show, write
 from gpuwhy.commands.selftest.api import selftest
 from gpuwhy.commands.selftest.markdown import report_markdown, summary_markdown
@@ -50,13 +50,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="SECONDS",
         help="the wait for one test or module (default: 60; 300 with --suite or --load)",
     )
-    add_json_option(parser)
-    parser.add_argument("--markdown", action="store_true", help="print Markdown for an issue")
+    add_format_option(parser, "markdown", about="markdown is for an issue", flags=["markdown"])
 
 
 def run(args: Namespace) -> int:
-    if args.json and args.markdown:
-        raise UsageError("choose one of --json and --markdown")
     if args.python and not args.load:
         raise UsageError("--python goes with --load")
     result: SelftestResult | SelftestSummary = _summary(args) if args.summary else _test(args)
@@ -69,10 +66,10 @@ def _summary(args: Namespace) -> SelftestSummary:
     from gpuwhy.commands.selftest.summary.api import selftest_summary
 
     summary = selftest_summary(*args.summary)
-    if args.markdown:
+    if args.format == "markdown":
         write(summary_markdown(summary))
     else:
-        show(summary, render_summary, as_json=args.json)
+        show(summary, render_summary, as_json=args.format == "json")
     return summary
 
 
@@ -85,8 +82,8 @@ def _test(args: Namespace) -> SelftestResult:
             timeout=args.timeout,
             progress=progress,
         )
-    if args.markdown:
+    if args.format == "markdown":
         write(report_markdown(result))
     else:
-        show(result, render, as_json=args.json)
+        show(result, render, as_json=args.format == "json")
     return result

@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 
-from gpuwhy.cli.options import add_json_option
+from gpuwhy.cli.options import add_format_option
 from gpuwhy.cli.output import complain, print_json, show, write_bytes
 from gpuwhy.commands.shim.api import shim_env, shim_status
 from gpuwhy.commands.shim.text import ENV_FORMATS, env_text, render
@@ -33,13 +33,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     def action(name: str, summary: str, usage: str | None = None) -> argparse.ArgumentParser:
         return actions.add_parser(name, help=summary, description=summary, usage=usage)
 
-    add_json_option(action("status", "is it needed here, and what changes?"))
+    add_format_option(action("status", "is it needed here, and what changes?"))
     start = action("run", "run a command through the shim", "%(prog)s [OPTIONS] -- COMMAND...")
     start.add_argument("command", nargs=argparse.REMAINDER, help="a program and its arguments")
     env = action("env", "print the variables that switch it on")
-    forms = env.add_mutually_exclusive_group()
-    forms.add_argument("--format", choices=ENV_FORMATS, default="sh", help="default: sh")
-    forms.add_argument("--json", action="store_true", help="print one JSON object")
+    add_format_option(env, *ENV_FORMATS, about="the text is that for sh")
     for sub in (start, env):
         sub.add_argument("--folder", help="keep the shim here, readable by other users")
         sub.add_argument(
@@ -56,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _status(args: argparse.Namespace) -> int:
     status = shim_status()
-    show(status, render, as_json=args.json)
+    show(status, render, as_json=args.format == "json")
     if any(finding.severity == "error" for finding in status.findings):
         return EXIT_PROBLEM
     return EXIT_COULD_NOT_TELL if status.state == "unknown" else EXIT_GOOD
@@ -64,13 +62,14 @@ def _status(args: argparse.Namespace) -> int:
 
 def _env(args: argparse.Namespace) -> int:
     found = shim_env(folder=args.folder, preload=args.preload)
-    if args.json:
+    if args.format == "json":
         print_json(found)
     elif found.reason:
         complain(f"{found.reason}: nothing to set", "note")
     else:
+        form = "sh" if args.format == "text" else args.format
         # A path is bytes: spelled in another encoding, it would name another folder.
-        write_bytes(os.fsencode(env_text(found.variables, args.format)))
+        write_bytes(os.fsencode(env_text(found.variables, form)))
     return EXIT_COULD_NOT_TELL if found.reason else EXIT_GOOD
 
 

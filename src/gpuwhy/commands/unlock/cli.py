@@ -3,45 +3,46 @@
 from __future__ import annotations
 
 import sys
-from argparse import SUPPRESS, ArgumentParser, Namespace
+from argparse import ArgumentParser, Namespace
 
-from gpuwhy.cli.options import add_json_option
+from gpuwhy.cli.options import add_format_option
 from gpuwhy.cli.output import complain, print_json, screen_for, show, write, write_bytes
 from gpuwhy.commands.unlock.api import unlock_plan, unlock_report, unlock_status
 from gpuwhy.commands.unlock.markdown import report_markdown
 from gpuwhy.commands.unlock.result import UnlockPlan
 from gpuwhy.commands.unlock.text import render_diff, render_plan, render_status
-from gpuwhy.model.errors import UsageError
 from gpuwhy.model.finding import exit_code
 from gpuwhy.model.kinds import GateVerdict
 from gpuwhy.report.progress import ProgressBar
 
 DESCRIPTION = """\
-For owners of GeForce RTX cards: is the tensor rate limited, and is the third-party
-gpu_unlock module set up rightly? gpuwhy only reads and advises: it changes nothing."""
+For owners of GeForce RTX cards: is the tensor rate limited, and is the
+third-party gpu_unlock module set up rightly? gpuwhy only reads and advises:
+it changes nothing."""
 EXAMPLES = """\
   gpuwhy unlock status
-  gpuwhy unlock plan                    the risks, the gains and the steps for this machine
+  gpuwhy unlock plan                 the risks, gains and steps for this machine
   gpuwhy unlock plan --undo
-  gpuwhy unlock report > report.md      a compatibility report, with no serial numbers"""
+  gpuwhy unlock report > report.md   a compatibility report, with no serials"""
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_json_option(parser)
+    add_format_option(parser)
     actions = parser.add_subparsers(dest="action", metavar="status|plan|report")
 
     def action(name: str, summary: str) -> ArgumentParser:
-        inner = actions.add_parser(name, help=summary, description=summary)
-        # With no default here, a --json before the action is kept.
-        inner.add_argument("--json", action="store_true", default=SUPPRESS, help="print JSON")
-        return inner
+        return actions.add_parser(name, help=summary, description=summary)
 
-    action("status", "each card's state, and the module's setup (the default)")
-    add = action("plan", "print the steps that enable an installed module here").add_argument
+    add_format_option(action("status", "each card's state, and the module's setup (the default)"))
+    plan = action("plan", "print the steps that enable an installed module here")
+    about = "diff is only the changes to files, for `patch -p1`"
+    add_format_option(plan, "diff", about=about, flags=["diff"])
+    add = plan.add_argument
     add("--undo", action="store_true", help="the steps that disable it")
     add("--targets", metavar="LIST", help="all, or PCI addresses with commas between")
-    add("--diff", action="store_true", help="print only the changes to files, for `patch -p1`")
-    add = action("report", "print a compatibility report in Markdown").add_argument
+    report = action("report", "print a compatibility report in Markdown")
+    add_format_option(report, "markdown", about="the text is Markdown already")
+    add = report.add_argument
     add("--gemm", action="store_true", help="also time a dense product, as `rate --gemm` does")
     add("--compare", metavar="FILE", help="a measurement that `rate --save` made before")
     add("--no-measure", action="store_true", help="run no kernel")
@@ -53,22 +54,20 @@ def run(args: Namespace) -> int:
 
 def _status(args: Namespace) -> GateVerdict:
     status = unlock_status()
-    show(status, render_status, as_json=args.json)
+    show(status, render_status, as_json=args.format == "json")
     return status.verdict
 
 
 def _plan(args: Namespace) -> GateVerdict:
-    if args.diff and args.json:
-        raise UsageError("choose one of --json and --diff")
     plan = unlock_plan(undo=args.undo, targets=args.targets)
-    if args.diff:
-        _print_diff(plan)
+    if args.format == "diff":
+        _print_diff(plan, args.format_as_typed)
     else:
-        show(plan, render_plan, as_json=args.json)
+        show(plan, render_plan, as_json=args.format == "json")
     return plan.verdict
 
 
-def _print_diff(plan: UnlockPlan) -> None:
+def _print_diff(plan: UnlockPlan, as_typed: str) -> None:
     diff = "".join(step.diff or "" for step in plan.steps)
     if sys.stdout.isatty():
         screen = screen_for(sys.stdout)
@@ -80,7 +79,7 @@ def _print_diff(plan: UnlockPlan) -> None:
     for finding in plan.findings:
         complain(finding.message, finding.severity)
     if plan.steps:
-        complain("these are only the edits: without --diff, the plan has every step", "note")
+        complain(f"these are only the edits: without {as_typed}, the plan has every step", "note")
 
 
 def _report(args: Namespace) -> GateVerdict:
@@ -88,7 +87,7 @@ def _report(args: Namespace) -> GateVerdict:
         report = unlock_report(
             measure=not args.no_measure, gemm=args.gemm, compare=args.compare, progress=progress
         )
-    if args.json:
+    if args.format == "json":
         print_json(report)
     else:
         write(report_markdown(report))

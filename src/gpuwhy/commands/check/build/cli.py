@@ -18,7 +18,6 @@ _NOT_WITH_BUILD = {
     "requirement": "-r",
     "deps": "--deps",
     "extra": "--extra",
-    "emit": "--emit",
     "platform": "--platform",
     "index_url": "--index-url",
     "python_version": "--python-version",
@@ -26,7 +25,9 @@ _NOT_WITH_BUILD = {
 
 
 def run(args: Namespace) -> int:
-    if given := [word for name, word in _NOT_WITH_BUILD.items() if getattr(args, name)]:
+    given = [word for name, word in _NOT_WITH_BUILD.items() if getattr(args, name)]
+    given += [args.format_as_typed] * (args.format not in ("text", "json"))
+    if given:
         raise UsageError(
             f"--build judges this machine's compilers, so it takes no {listed(given, 7, word='or')}"
         )
@@ -34,5 +35,5 @@ def run(args: Namespace) -> int:
     del described["platform"]
     python = args.python or args.default_python
     result = check_build(python=python, run=args.run, ignore=args.ignore, **described)
-    show(result, partial(render, verbose=args.verbose), as_json=args.json)
+    show(result, partial(render, verbose=args.verbose), as_json=args.format == "json")
     return exit_code(result.verdict, strict=args.strict)

@@ -9,18 +9,14 @@ from gpuwhy.cli.output import complain, show, write
 from gpuwhy.model.finding import exit_code
 from gpuwhy.report.progress import ProgressBar
 
+FOR_SCRIPTS = "all but the first two print that value alone, for scripts"
+
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "wanted", nargs="*", metavar="REQUIREMENT", help="such as vllm, jax or 'torch<2.10'"
     )
-    output = parser.add_mutually_exclusive_group()
-    output.add_argument(
-        "--format",
-        choices=("pip", "uv", "requirements", "pyproject"),
-        help="print only this, for scripts",
-    )
-    options.add_json_option(output)
+    options.add_format_option(parser, "pip", "uv", "requirements", "pyproject", about=FOR_SCRIPTS)
     options.add_software_options(parser)
     options.add_machine_options(parser)
 
@@ -37,8 +33,8 @@ def run(args: Namespace) -> int:
             **options.software_options(args),
             **options.machine_options(args),
         )
-    if not args.format:
-        show(result, render_packages, as_json=args.json)
+    if args.format in ("text", "json"):
+        show(result, render_packages, as_json=args.format == "json")
         return exit_code(result.verdict)
     # Standard output holds the value or nothing, so that a script may capture it.
     for finding in (*result.findings, *(f for best in result.results[:1] for f in best.findings)):

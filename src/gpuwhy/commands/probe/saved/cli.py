@@ -18,5 +18,5 @@ def run_saved(args: Namespace) -> int:
         if getattr(args, name) not in (None, False):
             raise UsageError(f"--{name.replace('_', '-')} does not go with --machine")
     result = probe_saved(*args.machine, expect_gpus=args.expect_gpus, kernel_log=args.kernel_log)
-    show(result, render_saved, as_json=args.json)
+    show(result, render_saved, as_json=args.format == "json")
     return exit_code(result.verdict or "incomplete")

@@ -35,7 +35,7 @@ def run_slurm(args: Namespace) -> int:
         )
     for note in result.notes:
         complain(note, "note")
-    show(result, render_cluster, as_json=args.json)
+    show(result, render_cluster, as_json=args.format == "json")
     if result.verdict and (args.health or args.expect_gpus):
         return exit_code(result.verdict)
     return EXIT_GOOD if any(machine.gpus for machine in result.machines) else EXIT_COULD_NOT_TELL

@@ -17,12 +17,14 @@ from gpuwhy.model.finding import EXIT_BAD_INPUT, EXIT_GOOD, exit_code, gate_verd
 from gpuwhy.report.progress import ProgressBar
 
 DESCRIPTION = """\
-Is it fit to ship? Finds broken wheels with no policy. With one, it also checks the promised
-GPUs, links, licences in every layer, and size. It needs no GPU and no container engine."""
+Is it fit to ship? Finds broken wheels with no policy. With one, it also checks
+the promised GPUs, links, licences in every layer, and size. It needs no GPU
+and no container engine."""
 EXAMPLES = """\
   gpuwhy audit dist/
   gpuwhy audit dist/ --init >> pyproject.toml
-  gpuwhy audit docker://ghcr.io/me/app:1.0 --write html=audit.html --write cyclonedx=sbom.json"""
+  gpuwhy audit docker://ghcr.io/me/app:1.0 --write html=audit.html
+  gpuwhy audit dist/ --format cyclonedx > sbom.json"""
 
 
 def _for_github(result: AuditResult) -> str:
@@ -69,8 +71,11 @@ def run(args: Namespace) -> int:
     chosen = chosen_reports(args, FORMATS, [*args.targets, args.policy or "pyproject.toml"])
     instead = "draft" if args.init else "notices" if args.notices else None
     if instead and chosen[-1][0] != "json":
-        if args.format:
-            raise UsageError("--init and --notices print a text of their own; leave --format out")
+        if args.format not in ("text", instead):
+            flag = "--init" if args.init else "--notices"
+            raise UsageError(
+                f"{flag} and {args.format_as_typed} ask for different output; choose one"
+            )
         chosen[-1] = instead, None
     forms = {form for form, _ in chosen}
     with ProgressBar() as progress:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
-from gpuwhy.cli.options import add_index_options, index_options
+from gpuwhy.cli.options import add_index_options, add_list_option, index_options
 from gpuwhy.commands.release.diff.result import DiffResult
 from gpuwhy.commands.release.diff.text import as_markdown, headline, render
 from gpuwhy.commands.release.github import as_annotations
@@ -13,8 +13,9 @@ from gpuwhy.model.finding import EXIT_BAD_INPUT, exit_code
 from gpuwhy.report.progress import ProgressBar
 
 DESCRIPTION = """\
-Which GPUs and drivers does this release lose or gain? Compares two wheels, packages,
-images, binaries or saved scans on every compute capability. Exits with 1 on a loss."""
+Which GPUs and drivers does this release lose or gain? Compares two wheels,
+packages, images, binaries or saved scans on every compute capability.
+Exits with 1 on a loss."""
 EXAMPLES = """\
   gpuwhy diff onnxruntime-gpu==1.22.0 onnxruntime-gpu==1.23.0
   gpuwhy diff mylib dist/mylib-2.1-*.whl --allow-lost 7.0 --format markdown"""
@@ -36,12 +37,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="as NEW; or a bare name, for that package's last release",
     )
     add("new", metavar="NEW", help="a file, folder, image, requirement, URL or saved scan")
-    add(
+    add_list_option(
+        parser,
         "--allow-lost",
-        action="append",
-        default=[],
         metavar="GPU",
-        help="a GPU, generation or range whose loss is meant; repeatable, or with commas",
+        help="a GPU, generation or range whose loss is meant",
     )
     add("--strict", action="store_true", help="fail on warnings too, such as lost kernels")
     add("--platform", help="choose wheels and images for this platform (default: NEW's)")
