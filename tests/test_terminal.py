@@ -97,7 +97,13 @@ def test_quick_commands_load_nothing_heavy(arguments):
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
 @pytest.mark.parametrize(
     ("line", "offered"),
-    [("gpuwhy sel", "selftest"), ("gpuwhy check --dri", "--driver"), ("gpuwhy pick ar", "archs")],
+    [
+        ("gpuwhy sel", "selftest"),
+        ("gpuwhy check --dri", "--driver"),
+        ("gpuwhy pick ar", "archs"),
+        ("gpuwhy probe --format j", "json"),
+        ("gpuwhy unlock plan --format d", "diff"),
+    ],
 )
 def test_bash_completion(line, offered, cli):
     ask = f"COMP_WORDS=({line}); COMP_CWORD={line.count(' ')}; _shtab_gpuwhy; echo $COMPREPLY"

@@ -126,6 +126,7 @@ def test_lists_take_commas_and_paths_keep_them(line, name, values):
         ["T4..A100", "GTX 1080 Ti"],
         ["A100, 80GB", "H100, 80GB"],
         ["T4", "A1OO"],
+        ["Quadro RTX 4000", "RTX 4000 Ada"],
     ],
 )
 @pytest.mark.parametrize("comma", [",", ", "])
@@ -140,6 +141,7 @@ def test_a_list_of_gpus_comes_apart(items, comma):
         "NVIDIA H100 80GB HBM3, 9.0, 580.95.05, 81559 MiB",
         "0, NVIDIA GeForce RTX 4090, 00000000:01:00.0, P0",
         "Device 0: NVIDIA GeForce RTX 4090, compute capability 8.9, VMM: yes",
+        "NVIDIA A100-SXM4-80GB,8.0,550.54.15",
         "A100,80GB",
         "A100,PCIe",
         "A100, Ampere",

@@ -23,32 +23,35 @@ _LIKE_A_MODEL = re.compile(r"(?:[a-z]|[rg]tx ?)\d\w\w+|[a-z]\d\d|[1-5]0\d\d", re
 def split_gpus(text: str) -> list[str]:
     """Returns each GPU of "T4,A100", and leaves "Tesla T4, 15360 MiB" whole."""
     items: list[str] = []
-    for part in filter(str.strip, text.split(",")):
-        if items and _continues(items[-1], part):
+    parts = [part for part in text.split(",") if part.strip()]
+    # A bare number may be a capability, so it is no sign of a pasted row.
+    is_row = any(_DETAIL.fullmatch(part) and not part.isdigit() for part in parts)
+    for part in parts:
+        if items and _continues(items[-1], part, pasted=is_row or part[0].isspace()):
             items[-1] += f",{part}"
         else:
             items.append(part)
     return [item.strip() for item in items] or [text]
 
 
-def _continues(before: str, part: str) -> bool:
+def _continues(before: str, part: str, *, pasted: bool) -> bool:
     """Tells whether what follows a comma says more about the GPU before it."""
     together = _capabilities(f"{before},{part}")
     if not together or read_range(f"{before},{part}"):
         return False
-    word, spaced = part.strip(), part[0].isspace()
+    word = part.strip()
     earlier, own = _capabilities(before), _capabilities(word)
-    is_product = _is_product(word)
+    if _is_product(word):
+        # Only a maker or a row's number may stand before a product.
+        leads = not (earlier or _is_product(before))
+        return leads and (pasted or before.strip().isdigit())
     if together != earlier:
-        # The part completes the name, as in "RTX 6000, Ada", or follows a row's number.
-        return spaced or before.strip().isdigit() or not (own and is_product)
-    if is_product:
-        return False
+        return True  # the part completes the name, as in "RTX 6000, Ada"
     if own and any(architecture_of(Capability.parse(gpu)) for gpu in own):
         # A pasted row repeats the capability or the generation of its GPU.
-        return spaced and _is_product(before) and set(earlier) <= set(own)
+        return pasted and _is_product(before) and set(earlier) <= set(own)
     # An unknown word in a list is a mistake to report, and in a pasted line is only a remark.
-    return bool(_DETAIL.fullmatch(word)) or (spaced and not _LIKE_A_MODEL.fullmatch(word))
+    return bool(_DETAIL.fullmatch(word)) or (pasted and not _LIKE_A_MODEL.fullmatch(word))
 
 
 def _is_product(text: str) -> bool:

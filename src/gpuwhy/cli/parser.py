@@ -31,19 +31,27 @@ exit codes: 0 good, 1 a real problem, 2 bad input, 3 could not tell
 `gpuwhy COMMAND --help` shows a command's options."""
 
 
+class _Formatter(argparse.RawDescriptionHelpFormatter):
+    def _split_lines(self, text: str, width: int) -> list[str]:
+        """Wraps only at spaces, so that no option or format is cut at its hyphen."""
+        import textwrap
+
+        return textwrap.wrap(text, width, break_on_hyphens=False)
+
+
 class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         # An abbreviation that works today would break when an option is added.
         options["allow_abbrev"] = False
         # Each option is tried on a formatter, which with no width imports shutil to find one.
-        options["formatter_class"] = partial(argparse.RawDescriptionHelpFormatter, width=WIDTH)
+        options["formatter_class"] = partial(_Formatter, width=WIDTH)
         super().__init__(**options)
 
     def format_help(self) -> str:
         import shutil
 
         width = min(shutil.get_terminal_size().columns, WIDTH) - 2
-        self.formatter_class = partial(argparse.RawDescriptionHelpFormatter, width=width)
+        self.formatter_class = partial(_Formatter, width=width)
         return super().format_help()
 
     def error(self, message: str) -> NoReturn:

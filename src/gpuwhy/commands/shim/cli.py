@@ -10,7 +10,7 @@ import sys
 from gpuwhy.cli.options import add_format_option
 from gpuwhy.cli.output import complain, print_json, show, write_bytes
 from gpuwhy.commands.shim.api import shim_env, shim_status
-from gpuwhy.commands.shim.text import ENV_FORMATS, env_text, render
+from gpuwhy.commands.shim.text import ENV_FORMATS, EnvFormat, env_text, render
 from gpuwhy.machine.host import current
 from gpuwhy.model.errors import UsageError, cause_of
 from gpuwhy.model.finding import EXIT_COULD_NOT_TELL, EXIT_GOOD, EXIT_PROBLEM
@@ -67,7 +67,7 @@ def _env(args: argparse.Namespace) -> int:
     elif found.reason:
         complain(f"{found.reason}: nothing to set", "note")
     else:
-        form = "sh" if args.format == "text" else args.format
+        form: EnvFormat = "sh" if args.format == "text" else args.format
         # A path is bytes: spelled in another encoding, it would name another folder.
         write_bytes(os.fsencode(env_text(found.variables, form)))
     return EXIT_COULD_NOT_TELL if found.reason else EXIT_GOOD
