@@ -10,12 +10,17 @@ if TYPE_CHECKING:
     from gpuwhy.report.screen import Screen
 
 
+def label_of(finding: Finding) -> str:
+    """Returns the word that leads a finding. One that does not count is no error or warning."""
+    return "waived" if finding.waived else finding.severity
+
+
 def render_findings(screen: Screen, findings: Iterable[Finding]) -> None:
     commands: set[str] = set()
     for finding in findings:
         screen.gap()
         style = "dim" if finding.waived else finding.severity
-        label = (f"{finding.severity}[{finding.code}]", style)
+        label = (f"{label_of(finding)}[{finding.code}]", style)
         screen.paragraph(label, ": ", finding.message, hang=2)
         _render_rows(screen, finding, commands)
 

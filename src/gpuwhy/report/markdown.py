@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from gpuwhy.model.finding import Finding
+from gpuwhy.report.findings import label_of
 from gpuwhy.report.screen import harmless
 
 # An underscore between two letters or digits is never emphasis, so sm_90 stays readable.
@@ -49,7 +50,7 @@ def findings_list(findings: Iterable[Finding]) -> list[str]:
     lines = []
     for finding in findings:
         lines.append(
-            f"- **{escape(finding.severity)}** {code(finding.code)}: {escape(finding.message)}"
+            f"- **{escape(label_of(finding))}** {code(finding.code)}: {escape(finding.message)}"
         )
         rows = {**finding.details, "shows": finding.shows, "waived": finding.waived}
         lines += [f"  - {escape(name)}: {escape(text)}" for name, text in rows.items() if text]

@@ -60,7 +60,7 @@ def test_what_to_do_about_each_node(ask):
 
 def test_the_matrix(ask):
     lines = [" ".join(line.split()) for line in ask(MIXED).out.splitlines()]
-    assert lines[0] == "fails demo 1.0 runs on 18 of 22 nodes"
+    assert lines[0] == "fails demo 1.0 on 3 of 22 nodes; it runs on 18"
     assert {
         "runs 16 gpu[01-16] 9.0 580.95.05",
         "fails 1 gpu19 8.0 550.54.14 driver-too-old",

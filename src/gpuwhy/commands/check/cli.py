@@ -122,5 +122,7 @@ def run(args: Namespace) -> int:
     if result.errors:
         return EXIT_BAD_INPUT
     if args.strict and result.not_checked:
+        if args.format == "text" and not exit_code(result.verdict, strict=True):
+            complain("--strict fails this, since not everything was checked")
         return EXIT_PROBLEM
     return exit_code(result.verdict, strict=args.strict)

@@ -76,5 +76,5 @@ def _render_error(screen: Screen, error: LogError, result: ExplainResult) -> Non
         for place, cause in enumerate(error.likely_causes, 1):
             screen.paragraph(f"  {place}. " if several else "     ", cause.text)
             if several and cause.tell:
-                screen.paragraph(("     tell ", "dim"), cause.tell)
+                screen.paragraph(("     sign ", "dim"), cause.tell)
             screen.paragraph(("     fix  ", "dim"), cause.remedy)

@@ -57,7 +57,9 @@ def render_cluster(screen: Screen, cluster: ClusterProbe) -> None:
 
 
 def _row(kind: Kind, health: NodesHealth) -> tuple[Kind, tuple[str, str], str]:
-    lead = ("ok", "ok") if kind.status == "ok" else (kind.status, "warning")
+    lead: tuple[str, str] = (kind.status, "warning")
+    if kind.status == "ok":
+        lead = ("ok", "ok") if health.verdict == "pass" else ("unknown", "unknown")
     codes = (finding.code for finding in health.findings if finding.severity != "note")
     why = ", ".join(dict.fromkeys(codes)) if health.verdict != "incomplete" else ""
     own = kind._replace(nodes=health.nodes, count=health.count)

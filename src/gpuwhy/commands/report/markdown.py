@@ -32,7 +32,9 @@ def block_of(
             for p in shown
             if not p.library_only and p.verdict != "no-gpu-code"
         )
-        codes = listed((f.code for f in result.findings if f.severity != "note"), 8)
+        codes = listed(
+            (f.code for f in result.findings if f.severity != "note" and not f.waived), 8
+        )
         rows += [
             ("GPU", gpu if result.gpu_count else "none"),
             ("packages", listed(map(str.strip, named), 12) or "none with GPU code"),

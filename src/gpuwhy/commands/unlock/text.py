@@ -13,7 +13,7 @@ from gpuwhy.commands.unlock.result import (
     UnlockStatus,
     UnlockStep,
 )
-from gpuwhy.model.wording import counted
+from gpuwhy.model.wording import counted, listed
 from gpuwhy.report.findings import render_findings
 from gpuwhy.report.screen import Screen
 
@@ -29,6 +29,16 @@ _ORDERS: dict[LoadOrder | None, str] = {
     "behind": "behind nvidia",
     "absent": "not loaded from it",
     None: "unread",
+}
+# The driver's units, by what their names say: NVIDIA's header does not list their instructions.
+_UNITS = {
+    "fmla32": "tensor work with FP32 accumulation",
+    "fmla16": "tensor work with FP16 accumulation",
+    "dmla": "FP64 tensor work",
+    **{f"imla{number}": "integer tensor work" for number in range(5)},
+    "fp16": "FP16 arithmetic",
+    **dict.fromkeys(("ffma", "fp32"), "FP32 arithmetic"),
+    **dict.fromkeys(("dp", "dfma"), "FP64 arithmetic"),
 }
 _DIFF_STYLES = {"+": "pass", "-": "fail", "@": "dim"}
 
@@ -78,14 +88,20 @@ def card_title(card: UnlockCard) -> str:
 def card_rows(card: UnlockCard, status: UnlockStatus) -> Rows:
     rate = "unknown" if card.limited is None else "limited" if card.limited else "full"
     rate += f", {_EVIDENCE.get(card.evidence, card.evidence)}" if card.evidence else ""
-    slowed = [f"{unit} {value}" for unit, value in (card.issue_rate or {}).items() if value]
+    # A unit's value is a code, and not always the ratio, so only the JSON has it.
+    slowed = [
+        _UNITS.get(unit, f"its unit {unit}")
+        for unit, code in (card.issue_rate or {}).items()
+        if code
+    ]
     if card.issue_rate is not None:
         driver = (
-            f"issue rate reduced: {', '.join(slowed)}" if slowed else "no issue rate is reduced"
+            f"reports a limit on {listed(slowed, len(slowed))}" if slowed else "reports no limit"
         )
+    elif card.kernel_driver in (None, "nvidia"):
+        driver = "does not say whether there is a limit"
     else:
-        other = card.kernel_driver not in (None, "nvidia")
-        driver = f"{card.kernel_driver}; no issue rate" if other else "gave no issue rate"
+        driver = f"{card.kernel_driver}, which does not say whether there is a limit"
     rows = [
         ("eligible", f"{_word(card.eligible)}: {card.reason}"),
         ("rate", rate),
@@ -100,8 +116,8 @@ def card_rows(card: UnlockCard, status: UnlockStatus) -> Rows:
 
 def setup_rows(status: UnlockStatus) -> Rows:
     module, boot = status.module, status.boot
-    state = [_word(module.installed, "installed", "not installed", "installation unread")]
-    state.append(_word(module.loaded, "loaded", "not loaded", "loading unread"))
+    state = [_word(module.installed, "installed", "not installed", "perhaps installed")]
+    state.append(_word(module.loaded, "loaded", "not loaded", "perhaps loaded"))
     state += [f"version {module.version}"] if module.version else []
     image = _ORDERS.get(boot.load_order, "unread")
     if boot.configured_order and boot.configured_order != boot.load_order:
@@ -143,6 +159,9 @@ def _plan_answer(plan: UnlockPlan) -> str:
         aim += " eligible cards" if plan.targets == "all" else ""
         count = counted(len(plan.steps), "step")
         return f"{count} to {aim}. gpuwhy has changed nothing."
+    if plan.verdict == "incomplete" and (plan.undo or plan.targets is None):
+        unseen = "no sign that gpu_unlock is enabled" if plan.undo else "no card for gpu_unlock"
+        return f"no plan: found {unseen}, but could not see everything"
     if plan.undo:
         return "nothing to do: gpu_unlock is not enabled"
     if plan.targets is None:

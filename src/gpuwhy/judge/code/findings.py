@@ -172,7 +172,7 @@ def _notes(package: PackageVerdict, loader: Loader) -> Iterator[Finding]:
             file=compiling[0].file.path,
             message=f"the driver compiles {counted(count(groups), 'module')} of {names} "
             f"from {sources} "
-            "at first use, which is slow until its cache holds them",
+            "at first use, which is slow until the result is in its cache",
             fixes=(Fix(text=f"to avoid the wait, use a build with sm_{loader.capability.number}"),),
         )
     aside = [(file, count(file.aside)) for file in package.deciding if file.aside]

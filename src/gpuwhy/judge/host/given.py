@@ -7,6 +7,7 @@ from gpuwhy.model.fleet import BUSY, DOWN, GARBLED, PASTED_FAULT, UNLABELLED
 from gpuwhy.model.machine import Machine
 
 _HEALTH = Fix(text="look for the cause on that machine", command="gpuwhy probe --health")
+_WAIT_LONGER = Fix(text="collect again, with a longer wait: `gpuwhy probe --slurm --timeout 120`")
 
 
 def given_findings(machine: Machine) -> list[Finding]:
@@ -20,7 +21,7 @@ def given_findings(machine: Machine) -> list[Finding]:
     if machine.status == DOWN:
         return unknown(code="node-down", fix=Fix(text="collect again when it is back"))
     if machine.status == BUSY:
-        return unknown(code="node-busy", fix=Fix(text="collect again, with a longer --timeout"))
+        return unknown(code="node-busy", fix=_WAIT_LONGER)
     if machine.status == GARBLED:
         return unknown(code="node-garbled", fix=Fix(text="run `gpuwhy probe` on that node"))
     if machine.status == UNLABELLED:

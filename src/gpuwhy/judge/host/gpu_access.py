@@ -68,7 +68,8 @@ def no_gpu_reason(machine: Machine, findings: Sequence[Finding]) -> str:
         machine.libcuda and machine.libcuda.kind == "missing"
     )
     if not in_reach and access_path(machine) in (None, "manual"):
-        return f"no usable GPU: start the container with {_FLAGS}"
+        unseen = "if the host has one, " if findings[0].code == "no-gpu" else ""
+        return f"no usable GPU: {unseen}start the container with {_FLAGS}"
     if machine.status == "no-device" and findings[0].code == "no-gpu":
         return f"no GPU is visible. In a container, add {_FLAGS}"
     return f"no usable GPU: {cause}"

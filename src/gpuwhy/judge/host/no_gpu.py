@@ -88,7 +88,7 @@ class JudgeAnotherGpu(Remedy):
     """It helps only a command that predicts: nothing can run on a GPU that is elsewhere."""
 
     def text(self) -> str:
-        return "name the GPU to judge against"
+        return "to check software for a GPU that is elsewhere, name it"
 
 
 def _no_gpu(machine: Machine, card: Card, reason: str) -> Finding:
@@ -249,7 +249,8 @@ def _failed(machine: Machine, card: Card, reason: str) -> Finding:
 
 
 def _hung(machine: Machine, card: Card, reason: str) -> Finding:
-    fixes = (_KERNEL_LOG, Fix(text="if it is only slow to start, wait longer: probe --timeout 120"))
+    wait = Fix(text="if it is only slow to start, wait longer: `gpuwhy probe --timeout 120`")
+    fixes = (_KERNEL_LOG, wait)
     return _fails(code="driver-hung", message=reason, fixes=fixes, error=0)
 
 

@@ -34,7 +34,9 @@ _IN_THE_MATRIX = (*(f"node-{status}" for status in UNHEARD), "no-gpu")
 
 def render_fleet(screen: Screen, check: CheckResult, fleet: Fleet, subject: str) -> None:
     running = fleet.runs_on.count
-    screen.paragraph((check.verdict, check.verdict), "  ", f"{subject} {_share(fleet)}")
+    screen.paragraph(
+        (check.verdict, check.verdict), "  ", f"{subject} {_share(fleet, check.verdict)}"
+    )
     causes = [(kind, _causes(check, kind)) for kind in fleet.kinds]
     render_matrix(
         screen, [(kind, (kind.verdict, kind.verdict), _why(kind, found)) for kind, found in causes]
@@ -86,12 +88,15 @@ def _sick_rows(fleet: Fleet) -> list[tuple[str, str]]:
     )
 
 
-def _share(fleet: Fleet) -> str:
+def _share(fleet: Fleet, verdict: str) -> str:
+    """Returns the nodes that the verdict is about, so that the line reads on from its label."""
     running, nodes = fleet.runs_on.count, counted(fleet.count, "node")
+    alike = sum(kind.count for kind in fleet.kinds if kind.verdict == verdict)
+    if running and alike and verdict in ("fails", "unknown"):
+        return f"on {alike:,} of {nodes}; it runs on {running:,}"
     if running:
-        return (
-            f"runs on all {nodes}" if running == fleet.count else f"runs on {running:,} of {nodes}"
-        )
+        everywhere = running == fleet.count > 1
+        return f"runs on all {nodes}" if everywhere else f"runs on {running:,} of {nodes}"
     # Where we could not tell, "none" would be a claim.
     sure = all(kind.verdict == "fails" for kind in fleet.kinds)
     return f"runs on none of {nodes}" if sure else f"on {nodes}"

@@ -18,6 +18,7 @@ from gpuwhy.commands.release.audit.text import (
 from gpuwhy.facts.architectures import PRODUCTS, generation_of
 from gpuwhy.model.kinds import Verdict
 from gpuwhy.model.wording import base_name, counted, size_text
+from gpuwhy.report.findings import label_of
 from gpuwhy.report.screen import harmless
 
 _TONES = {
@@ -117,7 +118,7 @@ def _finding(finding: AuditFinding) -> Html:
     rows = [*finding.details.items(), ("shows", finding.shows), ("waived", finding.waived)]
     fixes = () if finding.waived else finding.fixes
     rows += (("or" if number else "fix", fix.text) for number, fix in enumerate(fixes))
-    label = _badge("waived" if finding.waived else finding.severity)
+    label = _badge(label_of(finding))
     return tag(
         "div",
         tag("p", label, " ", tag("code", finding.code, class_="quiet"), " ", finding.message),

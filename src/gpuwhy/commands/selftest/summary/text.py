@@ -29,7 +29,8 @@ def headline(summary: SelftestSummary) -> str:
     counts = ", ".join(
         f"{statuses.count(status)} {status}" for status in ("proved", "failed", "untried")
     )
-    return f"{counted(summary.reports, 'report')}: {counts}"
+    setups = counted(len(statuses), "setup")
+    return f"{counted(summary.reports, 'report')}: of {setups}, {counts}"
 
 
 def tables(summary: SelftestSummary) -> Iterator[tuple[str, list[list[Cell]], list[str]]]:

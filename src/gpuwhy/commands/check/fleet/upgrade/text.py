@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from gpuwhy.commands.check.result import CheckResult
 from gpuwhy.model.fleet import DriverChange, DriverUpgrade
+from gpuwhy.model.wording import counted
 from gpuwhy.report.findings import render_notes
 from gpuwhy.report.fleet import node_names
 from gpuwhy.report.screen import Screen
@@ -48,12 +49,15 @@ def _headline(upgrade: DriverUpgrade) -> str:
         )
 
     behind = sum(change.count for change in upgrade.changes if change.effect == "stay-behind")
-    parts = [f"driver {upgrade.driver} mends {named('mends')}, and breaks {named('breaks')}"]
-    if any(change.effect == "unknown" for change in upgrade.changes):
-        parts[0] += ", as far as is known"
-    if behind:
-        parts.append(f"{behind:,} {'node' if behind == 1 else 'nodes'} must stay behind")
-    return "; ".join(parts)
+    driver, mends, breaks = f"driver {upgrade.driver}", named("mends"), named("breaks")
+    unsure = any(change.effect == "unknown" for change in upgrade.changes)
+    caveat = ", as far as is known" if unsure else ""
+    # What decides the verdict comes first, beside its label.
+    if any(change.effect == "breaks" for change in upgrade.changes):
+        effects = f"{driver} breaks {breaks}, and mends {mends}{caveat}"
+    else:
+        effects = f"{driver} mends {mends}, and breaks nothing{caveat}"
+    return f"{counted(behind, 'node')} must stay behind; {effects}" if behind else effects
 
 
 def _what(change: DriverChange) -> str:
