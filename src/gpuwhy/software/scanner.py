@@ -23,6 +23,7 @@ from gpuwhy.tree.member import Allowance, LimitError, Member
 _WORTH_CACHING = 16 * MIB
 _WORTH_A_THREAD = 4 * MIB
 _WORTH_A_PROCESS = 128 * MIB
+_LARGEST_REUSED = 16 * MIB
 
 
 def failure(path: str, error: Exception) -> Contents:
@@ -185,6 +186,9 @@ class Scanner:
             return merged(map(self.member, members))
         from gpuwhy.software.parallel import in_processes
 
+        # Once glibc has freed a block this large, it reuses smaller ones and does not map each
+        # anew. That halves the page faults.
+        bytes(_LARGEST_REUSED)
         parts = in_processes(
             self.member, members, lambda index: self._progress(label, before[index], before[-1])
         )
