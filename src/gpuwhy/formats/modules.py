@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from gpuwhy.facts.limits import MIB, MODULE_BYTES
@@ -86,6 +87,19 @@ def is_stub(data: Bytes, module: Module) -> bool:
     entry = fullest(module)
     if entry is None:
         return not module.entries
+    if entry.packed >= _SMALL:  # packed together with others
+        return _has_no_kernel(data, entry)
+    stored = data.read(entry.offset, entry.packed, "an image")
+    return _is_empty_image(stored, Entry(entry.shape, 0, *entry[2:]))
+
+
+@lru_cache(maxsize=128)
+def _is_empty_image(stored: bytes, entry: Entry) -> bool:
+    """Remembers its answers, as nine in ten of NVIDIA's small images are copies of another."""
+    return _has_no_kernel(InMemory(stored), entry)
+
+
+def _has_no_kernel(data: Bytes, entry: Entry) -> bool:
     content = fatbin.payload(data, entry)
     try:
         return all(map(is_placeholder, kernels_in(entry, content)))

@@ -21,7 +21,7 @@ def read_saved(data: Bytes) -> list[Software]:
         ):
             return [block[1]._replace(_machine=block[0])]
         if '"gpus"' in head:
-            raise FormatError("it is a saved probe, not software; give it to --machine")
+            raise FormatError("it is a saved probe, not software: see `gpuwhy check --machine`")
         raise FormatError(
             f"{describe(None, data)}; expected an archive, a binary, GPU code or a saved scan"
         )
