@@ -25,7 +25,7 @@ onnxruntime_gpu 1.23.0, mylib 2.0, vllm 0.19.1, demo 1.0"""
 PROGRAMS = {"docker": "cat image.tar", "sbatch": "", "vllm": "", "python": "cat slurm-4711.out"}
 # These need a GPU, a scheduler, root or a real index, and are left to the slow suites.
 ELSEWHERE = re.compile(
-    r"sudo |^make |podman |pipx |docker run|gpuwhy rate|--run|before\.json|--slurm"
+    r"sudo |^make |podman |~/\.gpuwhy|docker run|gpuwhy rate|--run|before\.json|--slurm"
 )
 LOCK = """\
 version = 1
@@ -44,6 +44,9 @@ wheels = [{{ url = "{url}", hash = "sha256:{digest}" }}]
 
 def commands(page):
     lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    for block in blocks(page, "markdown"):  # instructions for an agent
+        for quoted in re.findall(r"`(gpuwhy .*?)`", block):
+            lines.append(quoted.replace("PACKAGE", "vllm").replace("LOG", "slurm-4711.out"))
     return [line for line in lines if "gpuwhy" in line and not ELSEWHERE.search(line)]
 
 
