@@ -59,10 +59,15 @@ def build(image: Path) -> None:
     write_files(image, {**layout_files(small, [top]), "policy.toml": POLICY.encode()})
 
 
-def main() -> None:
+def large_image() -> Path:
     image = CACHE / "release" / "large-image"
     if not (image / "policy.toml").exists():
         build(image)
+    return image
+
+
+def main() -> None:
+    image = large_image()
     compile_gpuwhy()
     layers = [each for each in (image / "blobs/sha256").iterdir() if each.stat().st_size > 1 << 20]
     report = image.with_name("large-image.json")

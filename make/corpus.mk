@@ -24,3 +24,9 @@ fuzz: $(DEV)
 
 test-limits: $(DEV)
 	$(BIN)/python -m pytest -q tests/slow/limits
+
+# This checkout beside an earlier commit: by default, that of the first release.
+.PHONY: bench-earlier
+EARLIER ?= fc2d4a4
+bench-earlier: $(DEV)
+	$(BIN)/python -m benchmarks.earlier $(EARLIER)

@@ -88,7 +88,10 @@ def test_the_readmes_two_commands_on_a_bare_debian(tmp_path):
     env |= {name: os.environ[name] for name in kept if name in os.environ}
     # The mounts live in a namespace of their own, and end with it.
     mounts = 'mount -t proc proc "$0/proc" && mount --rbind /dev "$0/dev"'
-    script = f'{mounts} && exec chroot "$0" sh -c "cd /gpuwhy && make run && make test"'
-    printed = run("unshare", "--mount", "sh", "-c", script, root, env=env)
+    install = (ROOT / "README.md").read_text().split("```sh\n")[1].partition("```")[0]
+    steps = f"cd /gpuwhy\n(\n{install}cd /\ngpuwhy --version\n)\nmake run\nmake test"
+    script = f'{mounts} && exec chroot "$0" sh -ec "$1"'
+    printed = run("unshare", "--mount", "sh", "-c", script, root, steps, env=env)
+    assert "\ngpuwhy 0." in printed
     assert "error[no-kernel-image]" in printed
     assert " passed" in printed
