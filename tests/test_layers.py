@@ -45,7 +45,10 @@ PURE_LAYERS = {"record", "facts", "model", "formats", "frameworks", "judge"}
 PURE_FILES = ("rules.py", "*_rules.py", "result.py", "codes.py")
 IO_LAYERS = {"tree", "native", "fetch", "machine", "software", "device", "cli", "report"}
 IO_MODULES = {"os", "subprocess", "socket", "ctypes", "shutil", "tempfile", "glob", "pathlib.Path"}
-LISTS_ITS_FOLDER = "frameworks/__init__.py"  # to import the records that stand beside it
+PURE_USES = {
+    "frameworks/__init__.py": "os",  # lists its own folder, to import the records there
+    "formats/needles.py": "ctypes",  # searches bytes that are in memory
+}
 NETWORK = {"urllib3", "urllib.request", "http", "ssl"}
 
 RENDERERS = ("text.py", "*_text.py", "markdown.py", "html.py", "github.py", "cyclonedx.py")
@@ -140,7 +143,7 @@ def io_in_pure_files(source):
     for path in source:
         if layer_of(path) in PURE_LAYERS or is_named(path, PURE_FILES):
             for other in {path, *reached_from(source, path)}:
-                modules = IO_MODULES - {"os"} if other == LISTS_ITS_FOLDER else IO_MODULES
+                modules = IO_MODULES - {PURE_USES.get(other)}
                 if layer_of(other) in IO_LAYERS or imports_of(source, other, modules):
                     yield f"{path} reaches I/O in {other}"
 
