@@ -18,7 +18,6 @@ from gpuwhy.formats.libcuda import compatibility_note
 from gpuwhy.formats.mangling import short_name
 from gpuwhy.formats.source import InMemory
 from gpuwhy.judge.check import judge_machine
-from gpuwhy.model.machine import Driver, Gpu, Machine
 from gpuwhy.model.software import Software
 from gpuwhy.report.screen import Screen
 from gpuwhy.software.cache import Cache
@@ -28,12 +27,11 @@ from gpuwhy.software.scanner import Scanner
 from gpuwhy.tree.content import Streamed
 from tests.support import binaries as b
 from tests.support import images
+from tests.support.installed_parsers import INSTALLED_PARSERS, MACHINE
+from tests.support.machine_parsers import MACHINE_PARSERS
 from tests.support.release_parsers import RELEASE_PARSERS
 from tests.support.text_parsers import TEXT_PARSERS
 
-MACHINE = Machine(
-    driver=Driver(version="550"), gpus=(Gpu(compute_capability="9.0"),), platform="linux-x86_64"
-)
 MODULE = b.fatbin(
     b.entry("sm_80"),
     b.entry("sm_90a", compression="zstd"),
@@ -194,4 +192,4 @@ PARSERS = {
         ],
     ),
 }
-PARSERS |= TEXT_PARSERS | RELEASE_PARSERS
+PARSERS |= TEXT_PARSERS | RELEASE_PARSERS | MACHINE_PARSERS | INSTALLED_PARSERS
