@@ -31,6 +31,26 @@ def test_a_wrong_type_is_named(name, value):
         gpuwhy.check(WHEEL, **{"gpus": "T4", name: value})
 
 
+@pytest.mark.parametrize(
+    ("function", "name", "value"),
+    [
+        ("probe", "timeout", "5"),
+        ("probe", "expect_gpus", "8"),
+        ("probe", "kernel_log", 0),
+        ("probe_slurm", "partition", 7),
+        ("probe_slurm", "srun_options", "--account=a"),
+        ("probe_slurm", "program", ["python", 3]),
+        ("probe_slurm", "timeout", None),
+        ("shim_env", "folder", 7),
+        ("unlock_plan", "targets", ["all"]),
+        ("unlock_report", "compare", 7),
+    ],
+)
+def test_every_function_names_a_wrong_type(function, name, value):
+    with pytest.raises(TypeError, match=f"^{name} takes"):
+        getattr(gpuwhy, function)(**{name: value})
+
+
 def test_targets_in_a_list_are_named():
     with pytest.raises(TypeError, match=r"^targets takes text, not list"):
         gpuwhy.scan([WHEEL])

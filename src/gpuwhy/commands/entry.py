@@ -20,7 +20,11 @@ _NUMBERS: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("gpus", "cuda", "allow_lost", "kernel_targets"), (int, float)),
     **dict.fromkeys(("driver", "upgrade_driver", "source", "env"), (int,)),
 }
-_TEXTUAL = ("str", "Target", "MachineSource", "Path", "File", "Mapping[str, str]")
+_QUANTITIES: dict[str, tuple[str, str]] = {
+    "int": ("__index__", "a whole number"),
+    "float": ("__float__", "a number"),
+}
+_TEXTUAL = ("str", "Target", "MachineSource", "Path", "File", "Sequence[str]", "Mapping[str, str]")
 
 
 def entry_point(function: F) -> F:
@@ -29,20 +33,36 @@ def entry_point(function: F) -> F:
     named = code.co_varnames[: code.co_argcount]
     more = code.co_varnames[code.co_argcount + code.co_kwonlyargcount :][:1]
 
-    def checked(name: str, value: object) -> object:
-        hint = hints.get(name, "")
-        return _checked(name, value, hint) if hint.partition(" |")[0] in _TEXTUAL else value
-
     @wraps(function)
     def call(*given: object, **options: object) -> object:
         names = (*named, *more * len(given), *[""] * len(given))
-        given = tuple(map(checked, names, given))
-        options = {name: checked(name, value) for name, value in options.items()}
+        given = tuple(_argument(n, v, hints.get(n, "")) for n, v in zip(names, given, strict=False))
+        options = checked_arguments(function, **options)
         secrets = {secret for text in _texts([*given, options]) for secret in secrets_in(text)}
         result = function(*given, **options)
         return _without(sorted(secrets, key=len, reverse=True), result) if secrets else result
 
     return call  # type: ignore[return-value]
+
+
+def checked_arguments(function: Callable[..., object], /, **given: object) -> dict[str, object]:
+    """Returns a function's arguments, with numbers as text. Raises TypeError, which names one."""
+    hints = function.__annotations__
+    return {name: _argument(name, value, hints.get(name, "")) for name, value in given.items()}
+
+
+def _argument(name: str, value: object, hint: str) -> object:
+    first = hint.partition(" |")[0]
+    if first in _QUANTITIES:
+        return _quantity(name, value, _QUANTITIES[first], optional=hint.endswith("None"))
+    return _checked(name, value, hint) if first in _TEXTUAL else value
+
+
+def _quantity(name: str, value: object, kind: tuple[str, str], *, optional: bool) -> object:
+    method, words = kind
+    if hasattr(value, method) or (optional and value is None):
+        return value
+    raise TypeError(f"{name} takes {words}, not {type(value).__name__}")
 
 
 def _checked(name: str, value: object, hint: str) -> object:
@@ -53,8 +73,11 @@ def _checked(name: str, value: object, hint: str) -> object:
         if not isinstance(value, Mapping):
             raise TypeError(f"{name} takes a mapping of names to texts, not {type(value).__name__}")
         return {_text(name, key): _text(name, item) for key, item in value.items()}
-    if isinstance(value, Iterable) and "Iterable" in hint and not isinstance(value, (str, bytes)):
+    several = isinstance(value, Iterable) and not isinstance(value, (str, bytes))
+    if isinstance(value, Iterable) and several and ("Iterable" in hint or "Sequence" in hint):
         return [_text(name, item) for item in value]
+    if hint.startswith("Sequence"):  # a text would be taken letter by letter
+        raise TypeError(f"{name} takes a list of texts, not {type(value).__name__}")
     return _text(name, value)
 
 

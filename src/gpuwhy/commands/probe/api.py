@@ -32,6 +32,10 @@ def probe(
     expect_gpus: fail a host with fewer GPUs than this. It implies `health`.
     kernel_log: a file to take Xids from, in place of the kernel's own log. It implies `health`.
     """
+    if type(timeout) not in (int, float) or expect_gpus is not None or kernel_log is not None:
+        from gpuwhy.commands.entry import checked_arguments  # a plain probe starts without it
+
+        checked_arguments(probe, timeout=timeout, expect_gpus=expect_gpus, kernel_log=kernel_log)
     if not 0 < timeout <= 86400:
         from gpuwhy.model.errors import UsageError
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
+from gpuwhy.commands.entry import entry_point
 from gpuwhy.commands.shim import environment, jobs, rules
 from gpuwhy.commands.shim.build import SONAME, BuildError
 from gpuwhy.commands.shim.folder import prepare
@@ -29,6 +30,7 @@ _LINUX_ONLY = "the shim is for Linux only"
 _NOTHING_HERE = "there is no NVML here, and no integrated GPU for the shim to describe"
 
 
+@entry_point
 def shim_env(
     *,
     folder: str | os.PathLike[str] | None = None,

@@ -11,6 +11,7 @@ import re
 from collections.abc import Mapping
 
 from gpuwhy import __version__
+from gpuwhy.commands.entry import entry_point
 from gpuwhy.commands.rate.result import Accumulation, RateResult
 from gpuwhy.commands.unlock import targets as selection
 from gpuwhy.commands.unlock.plan.rules import judge_plan, obstacle
@@ -34,6 +35,7 @@ def unlock_status() -> UnlockStatus:
     return _status({})
 
 
+@entry_point
 def unlock_plan(*, undo: bool = False, targets: str | None = None) -> UnlockPlan:
     """The steps that enable an installed module on this machine, or with `undo` disable it.
 
@@ -56,6 +58,7 @@ def unlock_plan(*, undo: bool = False, targets: str | None = None) -> UnlockPlan
     return judge_plan(plan, status, cards, _no_gpu(machine), needs_root=needs_root)
 
 
+@entry_point
 def unlock_report(
     *,
     measure: bool = True,

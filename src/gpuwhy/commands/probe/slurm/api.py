@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 
+from gpuwhy.commands.entry import entry_point
 from gpuwhy.commands.probe.api import check_count
 from gpuwhy.commands.probe.result import ClusterProbe
 from gpuwhy.commands.probe.rules import survey
@@ -15,6 +16,7 @@ from gpuwhy.model.progress import Progress, no_progress
 WAIT_SECONDS = 30.0
 
 
+@entry_point
 def probe_slurm(
     partition: str | None = None,
     *,
