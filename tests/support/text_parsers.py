@@ -19,7 +19,7 @@ from gpuwhy.fetch.index.locks import parse_lock
 from gpuwhy.fetch.index.requirements import logical_lines, parse_wanted
 from gpuwhy.fetch.index.simple import parse_page
 from gpuwhy.fetch.index.wheels import best_wheel, fitting, releases_of
-from gpuwhy.formats.listings import listed_packages
+from gpuwhy.formats.listings import listed_packages, unread_rows
 from gpuwhy.formats.report_block import read_block, write_block
 from gpuwhy.formats.text import decode_text
 from gpuwhy.judge.host.health import judge_health
@@ -64,6 +64,7 @@ def _lock(content):
 def _listing(content):
     text = decode_text(content)
     assert all(package.name in text for package in listed_packages(text))
+    unread_rows(text, listed_packages(text))
 
 
 def _project(content):

@@ -42,6 +42,14 @@ def decode_utf8(data: bytes) -> str:
     return _plain(data.decode("utf-8", "replace"))
 
 
+def as_printed(text: str) -> str:
+    """Returns a program's output without what terminals and web pages add to a copy of it."""
+    text = re.sub(r"\x1b\[[0-9;?]{0,20}[A-Za-z]", "", text).replace("\N{NO-BREAK SPACE}", " ")
+    if " \n" in text or "\t\n" in text:
+        text = "\n".join(line.rstrip(" \t") for line in text.split("\n"))
+    return text
+
+
 def _plain(text: str) -> str:
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 

@@ -7,7 +7,7 @@ conda's manual, "Managing environments"; Poetry's `Locker`.
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,7 +19,8 @@ from gpuwhy.fetch.index.interpreter import Interpreter
 from gpuwhy.fetch.index.locks import left_out
 from gpuwhy.fetch.index.requirements import Requirements, parse_wanted, read_requirements
 from gpuwhy.fetch.index.wheels import NEVER_BUILDS
-from gpuwhy.formats.listings import ListedPackage, listed_packages
+from gpuwhy.formats.listings import ListedPackage, listed_packages, unread_rows
+from gpuwhy.formats.text import as_printed
 from gpuwhy.model.errors import FormatError, InputError
 from gpuwhy.model.secrets import public
 from gpuwhy.model.wording import counted, listed
@@ -39,14 +40,18 @@ def from_text(name: str, text: str, client: Client) -> Requirements:
         return _from_conda_environment(name, text, client)
     if re.search(r'(?m)^@EXPLICIT|^environments *:|^\s*"_meta" *:', text):
         raise FormatError("it is a lock of conda, pixi or Pipenv; check the installed environment")
+    text = as_printed(text)
     packages = listed_packages(text)
     if any(package.form == "row" for package in packages):
-        return _from_listing(name, packages)
+        return _from_listing(name, text, packages)
     return read_requirements(name, client, text)
 
 
-def _from_listing(name: str, packages: Sequence[ListedPackage]) -> Requirements:
+def _from_listing(name: str, text: str, packages: Sequence[ListedPackage]) -> Requirements:
     found = Requirements()
+    for number, row in unread_rows(text, packages):
+        label = f"{public(name)}, line {number} ({public(row)[:120]})"
+        found.problems.append(InputError(label, "it is not a package's name with its version"))
     for package in packages:
         label = f"{public(name)}, line {package.line} ({package.name} {package.version})"
         if package.editable:
@@ -81,6 +86,9 @@ def _from_conda_environment(name: str, text: str, client: Client) -> Requirement
     entries = table(document).get("dependencies")
     lines = [line for entry in tables(entries) for line in strings(entry.get("pip"))]
     found = read_requirements(f"{name} (pip)", client, "\n".join(lines))
+    for entry in entries if isinstance(entries, list) else [entries]:
+        own = entry["pip"] if isinstance(entry, dict) and entry.keys() == {"pip"} else [entry]
+        found.problems += _not_texts(name, own)
     specs = [
         re.split(r"[\s=<>!~\[]", spec.rpartition("::")[2].strip()) for spec in strings(entries)
     ]
@@ -105,9 +113,9 @@ def from_project(name: str, document: Table, extras: Collection[str]) -> Require
     chosen: list[str] = list(map(canonicalize_name, extras))
     found = Requirements(optional=left_out([*optional], set(chosen), set(chosen)))
     own = canonicalize_name(str(project.get("name", "")))
-    _add_all(found, name, strings(project.get("dependencies")))
+    _add_all(found, name, project.get("dependencies"))
     for extra in chosen:
-        _add_all(found, name, strings(optional.get(extra)))
+        _add_all(found, name, optional.get(extra))
         more = [str(entry.get("include-group")) for entry in tables(optional.get(extra))]
         more += (
             e for w in found.wanted if w.requirement and w.key == own for e in w.requirement.extras
@@ -122,7 +130,7 @@ def from_project(name: str, document: Table, extras: Collection[str]) -> Require
     found.not_checked += (InputError(w.label, _SOURCE_TREE) for w in found.wanted if w.key in trees)
     found.wanted = [wanted for wanted in found.wanted if wanted.key not in {own, *trees}]
     limits = Requirements()
-    _add_all(limits, name, strings(uv.get("constraint-dependencies")))
+    _add_all(limits, name, uv.get("constraint-dependencies"))
     return replace(found, constraints=limits.wanted, problems=found.problems + limits.problems)
 
 
@@ -158,9 +166,19 @@ def from_poetry_lock(
     return found
 
 
-def _add_all(found: Requirements, name: str, lines: Iterable[str]) -> None:
-    for line in lines:
+def _add_all(found: Requirements, name: str, entries: object) -> None:
+    for line in strings(entries):
         _add(found, line, f"{public(name)} ({public(line)[:120]})")
+    found.problems += _not_texts(name, entries)
+
+
+def _not_texts(name: str, entries: object) -> Iterator[InputError]:
+    """Yields a problem for each entry such as `torch: 2.9`. Its value may hold a password."""
+    for entry in entries if isinstance(entries, list) else [entries]:
+        if not (entry is None or isinstance(entry, str) or "include-group" in table(entry)):
+            shown = listed(map(str, table(entry))) if table(entry) else type(entry).__name__
+            label = f"{public(name)} ({public(shown)[:120]})"
+            yield InputError(label, "it is not a requirement such as torch==2.9.1")
 
 
 def _add(found: Requirements, line: str, label: str, hashes: tuple[str, ...] = ()) -> None:

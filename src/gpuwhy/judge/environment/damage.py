@@ -21,6 +21,8 @@ from gpuwhy.model.requirements import required_names
 from gpuwhy.model.software import Problem, Software
 from gpuwhy.model.wording import base_name, listed
 
+_DENIED = "permission denied"
+
 
 def counted_errors(scope: Scope, part: Part) -> list[Problem]:
     """Among much that is installed, damage counts only where a GPU is concerned."""
@@ -29,7 +31,14 @@ def counted_errors(scope: Scope, part: Part) -> list[Problem]:
         return errors
     whole = part.for_gpus and part.package.format
     concerns_gpus = r"cuda|gpu|\.(?:cubin|fatbin)$"
-    return [e for e in errors if whole or re.search(concerns_gpus, f"{part.name} {e.path}")]
+    return [
+        error
+        for error in errors
+        if whole
+        or re.search(concerns_gpus, f"{part.name} {error.path}")
+        # What may not be opened could hold any code.
+        or (error.cause == _DENIED and part.software.environment and not part.software.image)
+    ]
 
 
 def errors_that_count(softwares: Iterable[Software], ignore: Collection[str] = ()) -> list[Problem]:

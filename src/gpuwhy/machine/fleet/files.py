@@ -15,7 +15,7 @@ from gpuwhy.formats.codecs import codec_of, inflate
 from gpuwhy.formats.notebook import NOTEBOOK_START, shown_texts
 from gpuwhy.formats.report_block import read_block
 from gpuwhy.formats.source import read_at_most
-from gpuwhy.formats.text import decode_text, parse_json
+from gpuwhy.formats.text import as_printed, decode_text, parse_json
 from gpuwhy.machine.fleet.saved import read_json
 from gpuwhy.machine.fleet.shells import Heard, split_by_node
 from gpuwhy.machine.given.pasted import bug_report
@@ -31,6 +31,10 @@ _EXTENSION = re.compile(r"\.(?:jsonl?|txt|log|out|csv|md|xml)(?:\.gz)?$", re.I)
 _NOT_A_NODE = re.compile(r"\..*|readme(?:\..*)?|thumbs\.db|desktop\.ini|__MACOSX|.*~", re.I)
 _UNREACHABLE = re.compile(
     r"ssh: .*|.*(?:exit code 255|timeout|timed out|Connection (?:refused|closed|reset)).*"
+)
+_NO_LOG = re.compile(
+    r"\s*(dmesg: read kernel buffer failed|No journal files were (?:found|opened))"
+    r".*\s*(?:-- No entries --\s*)?\Z"
 )
 _YAML_NODES = re.compile(r"^kind: (?:Node|List)$", re.M)
 
@@ -50,13 +54,19 @@ def read_machines(source: str, *, name: str | None = None) -> list[Machine]:
 def with_kernel_log(hardware: Hardware, source: str) -> Hardware:
     """Takes the Xids from a saved log, or a bug report, in place of any that were read."""
     try:
-        text = _saved_text(_read_bytes(source))
+        text = as_printed(_saved_text(_read_bytes(source)))
         if "\0" * 8 in text[:4096]:
             raise FormatError("it is not text: save the output of `dmesg` or `journalctl -k`")
+        if refusal := _NO_LOG.match(text):
+            raise FormatError(f'it holds no log, only "{refusal[1]}": save it as root')
     except (OSError, FormatError) as error:
         raise InputError(_shown(source), cause_of(error)) from None
     if bug_report.is_bug_report(text):
         text = bug_report.kernel_log(text) or ""
+    if not text.strip():  # as `dmesg > FILE` leaves it without root
+        return hardware._replace(
+            xids=(), log=None, log_unread=f"{base_name(_shown(source))} holds no log"
+        )
     return hardware._replace(xids=xid_events(text), log=base_name(_shown(source)), log_unread=None)
 
 
@@ -141,6 +151,7 @@ def _brief(error: FormatError) -> str:
 def read_text(text: str) -> list[Machine]:
     if re.match(NOTEBOOK_START, text) and '"cells"' in text:
         text = "".join(shown_texts(parse_json(text)))
+    text = as_printed(text)
     if block := read_block(text):
         return [block[0]]
     if bug_report.is_bug_report(text):
@@ -152,6 +163,9 @@ def read_text(text: str) -> list[Machine]:
     read: dict[tuple[str, str | None], list[Machine]] = {}
     machines: list[Machine] = []
     for group in heard:
+        if not group.nodes:
+            machines.append(unheard(None, GARBLED, f"a line names no node: {group.output[:60]}"))
+            continue
         key = (group.output, group.complaint)
         answer = read[key] = read.get(key) or _read_heard(group)
         for node in group.nodes:

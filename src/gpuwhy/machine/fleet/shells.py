@@ -12,11 +12,15 @@ from gpuwhy.record import Record
 
 _NODES = r"[A-Za-z0-9\[][\w.,\[\]-]*"
 _COUNT = r"(?: \(\d+\))?"
+_RULE = r"[ >]{0,12}-{15,16}"
 _PREFIXED = re.compile(rf"[ >]{{0,12}}({_NODES}){_COUNT}:(?: (.*))?")
 _COMPLAINT = re.compile(rf"[ >]{{0,12}}(?:pdsh@\S+|clush): ({_NODES}){_COUNT}: (.*)")
-_BANNER = re.compile(rf"^-{{15,16}}\n({_NODES}){_COUNT}\n-{{15,16}}$", re.M)
+_BANNER = re.compile(rf"^{_RULE}\n[ >]{{0,12}}({_NODES}){_COUNT}\n{_RULE}$", re.M)
 _ANSWER = re.compile(r'\{"schema"|\{$|GPU \d+: .*\(UUID|\| NVIDIA-SMI |=+NVSMI LOG')
 _CSV_ANSWER = re.compile(r"(?:\d+, )?(?:NVIDIA|Tesla|GeForce|Quadro) ")
+_STRAY = re.compile(
+    r'\{"schema"|GPU \d+: .{0,80}\(UUID|(?:NVIDIA|Tesla|GeForce|Quadro) [\w -]{1,40}, \d{3}\.\d'
+)
 # Words that lead a line in prose and in tools' own output. A node's name nearly always has a digit.
 _NOT_NODES = re.compile(r"srun|clush|bash|sh|error|warning|note|name|model|gpu|output|stdout", re.I)
 
@@ -24,7 +28,7 @@ _NOT_NODES = re.compile(r"srun|clush|bash|sh|error|warning|note|name|model|gpu|o
 class Heard(Record):
     """What some nodes, all alike, printed, and what the shell said of them."""
 
-    nodes: tuple[str, ...]
+    nodes: tuple[str, ...]  # none for an answer that has lost its node's name
     output: str
     complaint: str | None = None
 
@@ -36,6 +40,7 @@ def split_by_node(text: str) -> list[Heard] | None:
     blocks, answering = _BANNER.split(text), _answering(text.split("\n"))
     outputs: dict[str, list[str]] = {}
     complaints: dict[str, str] = {}
+    strays: list[Heard] = []
     for block_nodes, block in zip([None, *blocks[1::2]], blocks[::2], strict=True):
         for line in block.split("\n"):
             if complaint := _COMPLAINT.fullmatch(line):
@@ -44,9 +49,11 @@ def split_by_node(text: str) -> list[Heard] | None:
                 outputs.setdefault(block_nodes, []).append(line)
             elif prefixed := _prefixed(line, answering):
                 outputs.setdefault(prefixed[0], []).append(prefixed[1])
+            elif _STRAY.search(line):
+                strays.append(Heard(nodes=(), output=line.strip()))
             if len(complaints) > MOST_NODES:
                 raise FormatError(f"it names more than {MOST_NODES} nodes")
-    return _combine(outputs, complaints)
+    return _combine(outputs, complaints) + strays
 
 
 def _combine(outputs: dict[str, list[str]], complaints: dict[str, str]) -> list[Heard]:

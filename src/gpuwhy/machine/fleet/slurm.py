@@ -120,6 +120,11 @@ def parse_sinfo(text: str) -> list[Node]:
             features="" if features == "(null)" else features,
         )
         nodes.setdefault(name, node)
+    for name, *others in (line.strip().split("|") for line in text.split("\n")):
+        if others and name not in nodes:
+            nodes[name] = Node(
+                name=name, partition="", state=GARBLED, mebibytes=0, has_gpu=True, features=""
+            )
     return list(nodes.values())
 
 
@@ -135,6 +140,8 @@ class _Jobs:
         self._env = _job_environment()
 
     def ask(self, node: Node) -> Machine:
+        if node.state == GARBLED:
+            return unheard(None, GARBLED, "its row of sinfo is cut short")
         if _UNUSABLE.match(node.state):
             return unheard(None, DOWN, f"Slurm says that it is {_spelled(node.state)}")
         try:

@@ -9,6 +9,8 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
 
 from gpuwhy.facts.architectures import architecture_of, can_drive
 from gpuwhy.facts.capability import Capability, canonical
@@ -67,6 +69,12 @@ _CSV_VALUE = re.compile(
     r"|Enabled|Disabled|Default|WDDM|TCC",
     re.I,
 )
+
+
+class _CsvRow(NamedTuple):
+    cells: list[str]
+    header: list[str]
+    gpu: Gpu | None
 
 
 def from_table(text: str) -> Iterator[Gpu]:
@@ -133,22 +141,48 @@ def from_lspci(text: str) -> Iterator[Gpu]:
 
 def from_labelled(text: str) -> Iterator[Gpu]:
     """A bug report's own field, such as "GPU: RTX 4090", or a line that is just a name."""
+    has_header = re.search(r"(?m)^[> ]*name$", text)  # of a CSV with this one column
     for line in (*_LABELLED.finditer(text), *_ALONE.finditer(text)):
         for part in _AND.split(line[1]):
             loose = read_loosely(part) if _MODEL_NUMBER.fullmatch(part) else None
             if reading := read_name(part) or loose:
                 yield _gpu(reading.name)
+            elif has_header and line.re is _ALONE:
+                yield _gpu(part)
 
 
 def csv_rows(text: str) -> Iterator[tuple[Gpu, str | None]]:
     """GPU and driver in `nvidia-smi --format=csv`, with or without its header."""
     header: list[str] = []
+    rows: list[_CsvRow] = []
     for line in text.split("\n"):
         cells = _cells(line.lstrip("> ")) if len(line) < 4000 else []
         if _CSV_HEADER.search(line) and all(re.fullmatch(r"[\w. ]*(\[.*\])?", c) for c in cells):
             header = [re.sub(r"^gpu.|\[.*|[\W_]", "", cell.lower()) for cell in cells]
-        elif gpu := _csv_gpu(cells, dict(zip(header, cells, strict=False))):
+            cells = []
+        rows.append(_CsvRow(cells, header, _csv_gpu(cells, dict(zip(header, cells, strict=False)))))
+    # A row that is like its neighbour is a GPU too, though its name is unknown or it is cut short.
+    for order in (range(len(rows)), range(len(rows) - 1, -1, -1)):
+        for beside, at in pairwise(order):
+            if rows[beside].gpu and not rows[at].gpu:
+                rows[at] = rows[at]._replace(gpu=_gpu_like(rows[at].cells, rows[beside].cells))
+    for cells, header, gpu in rows:
+        if gpu:
             yield gpu, _csv_driver(cells, header, gpu)
+
+
+def _gpu_like(cells: list[str], model: list[str]) -> Gpu | None:
+    """Returns a GPU if the cells have words and figures in the same columns as another row."""
+
+    def kind(cell: str) -> str:
+        return cell and ("value" if _CSV_VALUE.fullmatch(cell) else "word")
+
+    kinds = list(map(kind, cells))
+    if kinds != list(map(kind, model[: len(cells)])) or not {"word", "value"} <= set(kinds):
+        return None
+    name = cells[kinds.index("word")]
+    # The start of a name may be that of another GPU: RTX A400 of RTX A4000.
+    return _gpu(f"{name}..." if len(cells) < len(model) and name == cells[-1] else name)
 
 
 def _csv_driver(cells: list[str], header: list[str], gpu: Gpu) -> str | None:
