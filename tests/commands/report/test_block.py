@@ -1,5 +1,6 @@
 """The block of `report` hides names, and gives the reporter's verdict on any other machine."""
 
+import re
 import textwrap
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 import gpuwhy
 from gpuwhy.formats.report_block import read_block
 from tests.support import fake_host
-from tests.support.environments import Venv, forget_variables
+from tests.support.environments import MODERN, Venv, forget_variables, shared, write
 
 NO_IMAGE = "CUDA error: no kernel image is available for execution on the device"
 
@@ -54,6 +55,23 @@ def test_it_names_no_host_folder_or_serial(venv):
     everything = f"{text}{machine.to_dict()}{software.to_dict()}"
     assert [word for word in ("lab-node-7", "secret-project") if word in everything] == []
     assert [gpu.uuid for gpu in machine.gpus] == [None]
+
+
+def test_it_names_no_folder_that_python_imports_from(tmp_path, monkeypatch):
+    forget_variables(monkeypatch)
+    home = tmp_path / "home/ann"
+    venv = Venv(home / "secret-project/venv").torch()
+    write(home, {"secret-tools/fast/__init__.py": "", "secret-work/torch/__init__.py": ""})
+    write(home, {"secret-tools/fast/_C.so": shared(MODERN)})
+    monkeypatch.chdir(home / "secret-work")
+    host = fake_host.bare_metal("H100")
+    host.environ |= {"PYTHONPATH": f"{home}/secret-tools", "LD_LIBRARY_PATH": f"{venv.prefix}/lib"}
+    with host.live():
+        report, there = gpuwhy.bug_report(python=venv.prefix), gpuwhy.check(python=venv.prefix)
+    everything = str([part.to_dict() for part in read_block(report.markdown)])
+    assert re.findall(r"secret-\w+|/ann\b", everything) == []
+    (tmp_path / "issue.md").write_text(report.markdown)
+    assert codes(gpuwhy.check(tmp_path / "issue.md")) == codes(there)
 
 
 def test_a_cut_block_costs_only_itself(venv, cli, tmp_path):

@@ -50,8 +50,8 @@ def bug_report(
     with contextlib.suppress(KeyError, OSError, ImportError):  # a uid may have no name
         user = getpass.getuser()
     machine, software = (
-        anonymous(redacted(machine), software.environment, user=user, host=machine.host),
-        anonymous(software, software.environment, user=user, host=machine.host),
+        redacted(anonymous(machine, software, user=user, host=machine.host)),
+        anonymous(software, software, user=user, host=machine.host),
     )
     results = judge_machine(machine, [software])
     text = block_of(gpuwhy.__version__, machine, software, results, write_block(machine, software))

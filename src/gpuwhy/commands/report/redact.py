@@ -4,12 +4,13 @@ still meet and the verdict stays."""
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from gpuwhy.formats.report_block import HIDDEN_PREFIX
 from gpuwhy.machine.live.redact import without_names
 from gpuwhy.model.decode import decode
-from gpuwhy.model.environment import Environment
+from gpuwhy.model.software import Software
 from gpuwhy.record import Record
 
 R = TypeVar("R", bound=Record)
@@ -17,13 +18,12 @@ R = TypeVar("R", bound=Record)
 _ADDRESS = re.compile(r"\b([a-z+]{2,20})://[^\s;]+")
 _PUBLIC = re.compile(r"/?$|/usr\b|/opt/(?:conda|venv)$")
 # Below these, a folder with the user's name is a package's: a Jetson's user is often nvidia.
-_OWN_PATH = re.compile(r"(?<![\w.}$-])/(?!(?:ENV|PYTHON|dev|etc|lib|proc|sys|usr)\b)[^\s:;]+")
+_OWN_PATH = re.compile(r"(?<![\w.}$-])/(?!(?:ENV|PYTHON(?:PATH\d+)?|dev|etc|lib|proc|sys|usr)\b)[^\s:;]+")
 
 
-def anonymous(
-    record: R, environment: Environment | None, *, user: str | None, host: str | None
-) -> R:
-    """Returns the record without the environment's folders, addresses, and the user and host."""
+def anonymous(record: R, software: Software, *, user: str | None, host: str | None) -> R:
+    """Returns the record without the software's folders, addresses, and the user and host."""
+    environment = software.environment
     own = (
         {environment.base_prefix: "/PYTHON", environment.prefix: HIDDEN_PREFIX}
         if environment
@@ -33,6 +33,11 @@ def anonymous(
         (re.compile(rf"{re.escape(folder)}(?![\w.-])"), own[folder])
         for folder in sorted(filter(None, own), key=len, reverse=True)
         if not _PUBLIC.match(folder)
+    ]
+
+    folders += [
+        (re.compile(rf"(?<![\w.}}$-]){re.escape(folder)}(?![\w.-])"), f"/PYTHONPATH{number}")
+        for number, folder in enumerate(_import_folders(software, own), 1)
     ]
 
     def without_user(path: re.Match[str]) -> str:
@@ -52,3 +57,19 @@ def anonymous(
         return _OWN_PATH.sub(lambda path: without_names(without_user(path), host), text)
 
     return decode(type(record), clean(record.to_dict()))
+
+
+def _import_folders(software: Software, own: Iterable[str | None]) -> list[str]:
+    """Returns the other folders that Python imports from, longest first, as PYTHONPATH's."""
+    sites = software.environment.site_packages if software.environment else ()
+    hiders = software.links.hiders if software.links else ()
+    folders = {re.sub(r"/lib(?:64)?/python[^/]+/\w+-packages$", "", site) for site in sites}
+    folders |= {re.sub(r"/[^/]+(?:/__init__)?\.py$", "", hider.path, count=1) for hider in hiders}
+    inside = tuple(f"{folder}/" for folder in own if folder)
+    private = (
+        folder
+        for folder in sorted(folders)
+        if not (_PUBLIC.match(folder) or f"{folder}/".startswith(inside))
+        if not folder.endswith("/.local")  # the user's own site, which says only the user's name
+    )
+    return sorted(private, key=len, reverse=True)
