@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from typing import Any, TypeVar
 
     F = TypeVar("F", bound=Callable[..., Record])
+    R = TypeVar("R", bound=Record)
 
 # Texts that may be given as numbers. A float would turn Python 3.10 into 3.1, so few take one.
 _NUMBERS: dict[str, tuple[type, ...]] = {
@@ -38,11 +39,15 @@ def entry_point(function: F) -> F:
         names = (*named, *more * len(given), *[""] * len(given))
         given = tuple(_argument(n, v, hints.get(n, "")) for n, v in zip(names, given, strict=False))
         options = checked_arguments(function, **options)
-        secrets = {secret for text in _texts([*given, options]) for secret in secrets_in(text)}
-        result = function(*given, **options)
-        return _without(sorted(secrets, key=len, reverse=True), result) if secrets else result
+        return without_secrets(function(*given, **options), [*given, options])
 
     return call  # type: ignore[return-value]
+
+
+def without_secrets(record: R, source: object) -> R:
+    """Returns a record without the secrets of the addresses in `source`, which may be nested."""
+    secrets = {secret for text in _texts(source) for secret in secrets_in(text)}
+    return _without(sorted(secrets, key=len, reverse=True), record) if secrets else record
 
 
 def checked_arguments(function: Callable[..., object], /, **given: object) -> dict[str, object]:

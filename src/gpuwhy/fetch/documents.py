@@ -12,6 +12,7 @@ from typing import Any
 from gpuwhy.formats.source import read_at_most
 from gpuwhy.formats.text import decode_text
 from gpuwhy.model.errors import FormatError, InputError, cause_of
+from gpuwhy.model.secrets import public
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -70,8 +71,10 @@ def as_url(location: str, folder: str = ".") -> str:
     """An address as it is, or a path as a file: address."""
     if is_url(location):
         return location
-    if re.match(r"[^/\\:]+:[^/\\]*@", location):  # as a path, its password would be printed
-        raise InputError(location.rpartition("@")[2], "an address starts with https://")
+    # As a path, its password or query would be printed.
+    if re.match(r"[^/\\:]+:[^/\\]*@", location) or public(location) != location:
+        place = location.rpartition("@")[2].partition("?")[0]
+        raise InputError(place, "an address starts with https://")
     try:
         return Path(os.path.abspath(os.path.join(folder, os.path.expanduser(location)))).as_uri()
     except ValueError:

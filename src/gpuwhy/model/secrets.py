@@ -7,7 +7,9 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
 # With no scheme, only a host with a port or a path tells a login from a symbol's version.
-_ADDRESS = r"://(\S*)|(?<![^\s='\"`])([\w.%+-]+:(?!//)[^\s/]*@[\w.-]+(?::\d|/)\S*)"
+_WITH_LOGIN = r"[\w.%+-]+:(?![/\\])\S{0,500}@[\w.-]+(?::\d|/)"
+_WITH_QUERY = r"[\w.+-]+(?:\.[a-z]{2,}|:\d+)/[^\s?]{0,2000}\?[\w-]+="
+_ADDRESS = rf"://(\S*)|(?<![^\s='\"`])((?:{_WITH_LOGIN}|{_WITH_QUERY})\S*)"
 
 
 def public(text: str) -> str:

@@ -7,6 +7,7 @@ import re
 from gpuwhy.facts.platforms import parse_platform
 from gpuwhy.formats.text import decode_utf8, parse_json
 from gpuwhy.model.errors import FormatError
+from gpuwhy.model.secrets import public
 from gpuwhy.model.software import Package
 
 _WHEEL_FILE = re.compile(r"[^/]+\.dist-info/(METADATA|WHEEL)")
@@ -39,7 +40,7 @@ def wheel_package(metadata: bytes, wheel: bytes = b"") -> Package | None:
         version=fields.get("version", [None])[0],
         format="wheel",
         platforms=() if "any" in tags else _platforms(tags),
-        requires=tuple(fields.get("requires-dist", ())),
+        requires=tuple(map(public, fields.get("requires-dist", ()))),
     )
 
 

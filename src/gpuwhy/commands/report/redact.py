@@ -18,7 +18,9 @@ R = TypeVar("R", bound=Record)
 _ADDRESS = re.compile(r"\b([a-z+]{2,20})://[^\s;]+")
 _PUBLIC = re.compile(r"/?$|/usr\b|/opt/(?:conda|venv)$")
 # Below these, a folder with the user's name is a package's: a Jetson's user is often nvidia.
-_OWN_PATH = re.compile(r"(?<![\w.}$-])/(?!(?:ENV|PYTHON(?:PATH\d+)?|dev|etc|lib|proc|sys|usr)\b)[^\s:;]+")
+_OWN_PATH = re.compile(
+    r"(?<![\w.}$-])/(?!(?:ENV|PYTHON(?:PATH\d+)?|dev|etc|lib|proc|sys|usr)\b)[^\s:;]+"
+)
 
 
 def anonymous(record: R, software: Software, *, user: str | None, host: str | None) -> R:

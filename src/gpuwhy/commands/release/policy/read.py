@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from difflib import SequenceMatcher
 
+from gpuwhy.commands.entry import without_secrets
 from gpuwhy.commands.release.policy.model import Policy
 from gpuwhy.commands.release.policy.rules import Spelling, parse_policy
 from gpuwhy.fetch.documents import read_toml, table
@@ -36,9 +37,10 @@ def read_policy(path: str | None) -> Policy:
         hint = f", only [{near[0]}]" if near else ""
         raise InputError(source, f"it has no [tool.gpuwhy] table{hint}")
     try:
-        return parse_policy(tools["gpuwhy"], source, Spelling(capabilities_named, _driver_named))
+        policy = parse_policy(tools["gpuwhy"], source, Spelling(capabilities_named, _driver_named))
     except FormatError as error:
         raise InputError(source, str(error)) from None
+    return without_secrets(policy, tools["gpuwhy"])  # reports quote its words
 
 
 def _tables(document: dict[str, object]) -> list[str]:
