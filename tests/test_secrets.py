@@ -171,8 +171,8 @@ def test_in_a_setting(name, text, address, cli, monkeypatch):
     "text",
     [
         'gpus = ["URL"]',
-        'forbid-links = ["URL"]\ngpus = ["T4"]\nignore = [{code = "no-kernel-image", reason = "URL"}]',
-        'licences = true\nfiles = [{paths = ["**"], licence = "MIT", name = "URL", texts = ["URL"]}]',
+        'gpus = ["T4"]\nignore = [{code = "no-kernel-image", reason = "URL"}]',
+        'licences = true\nfiles = [{paths = ["**"], licence = "MIT", texts = ["URL"]}]',
     ],
 )
 def test_in_a_policy(text, address, cli):
