@@ -128,3 +128,23 @@ def test_a_package_that_may_not_be_opened_could_hold_any_code(tmp_path, monkeypa
     monkeypatch.setattr(os, "lstat", lstat)
     result = venv.check()
     assert (result.verdict, [error.path for error in result.errors]) == ("unknown", ["closed"])
+
+
+def test_a_closed_folder_that_no_record_lists(tmp_path, monkeypatch):
+    forget_variables(monkeypatch)
+    venv, real = Venv(tmp_path / "venv").app("app"), os.listdir
+    (venv.site / "closed").mkdir()
+
+    def listdir(path):
+        if str(path).endswith("/closed"):
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return real(path)
+
+    monkeypatch.setattr(os, "listdir", listdir)
+    result = venv.check()
+    assert (result.verdict, [error.path for error in result.errors]) == ("unknown", ["closed"])
+
+
+def test_a_tab_inside_a_name_is_a_space():
+    (machine,) = read_text(f"{H200}Tesla\tT4, 580.178.04\n")
+    assert [gpu.name for gpu in machine.gpus] == ["NVIDIA H200", "Tesla T4"]

@@ -73,7 +73,9 @@ def test_in_any_option(command, option, address, cli):
         assert_hidden(cli(*command.split(), *COMMANDS[command], option, address, "--json"))
 
 
-@pytest.mark.parametrize("command", ["report", "unlock", "selftest --markdown --load"])
+@pytest.mark.parametrize(
+    "command", ["report", "shim run --", "unlock", "selftest --markdown --load"]
+)
 def test_as_a_target(command, address, cli):
     with fake_host.no_gpu().live():
         assert_hidden(cli(*command.split(), address))

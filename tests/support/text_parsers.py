@@ -27,6 +27,7 @@ from gpuwhy.machine.fleet.files import read_text
 from gpuwhy.machine.kernel_log import xid_events
 from gpuwhy.model.errors import FormatError
 from gpuwhy.model.machine import Machine
+from gpuwhy.model.requirements import PythonTarget, Requirement
 from gpuwhy.model.secrets import public
 from gpuwhy.model.software import Software
 from tests.support.index import Index
@@ -49,6 +50,8 @@ def _pages():
 
 def _requirements(content):
     for _, line in logical_lines(decode_text(content)):
+        installed = Requirement(line)
+        installed.may_apply(PythonTarget()), installed.allows("1.5")
         with suppress(FormatError):
             PYTHON.holds(parse_wanted(line, public(line)).marker)
 

@@ -38,6 +38,7 @@ class Tree:
     def __init__(self) -> None:
         self._resolved: dict[str, str | None] = {"": "/", "/": "/"}
         self.forbidden: set[str] = set()  # the folders met so far that may not be entered
+        self.denied: set[str] = set()  # the folders and files met so far that may not be read
 
     def kind(self, path: str) -> MemberKind | None:
         """Returns file, dir, symlink or other; None if nothing is there."""
@@ -98,7 +99,8 @@ class Tree:
         real = self.folder(path)
         try:
             return sorted(self.listdir(real)) if real else []
-        except OSError:
+        except OSError as error:
+            self.denied.update([real] if real and isinstance(error, PermissionError) else [])
             return []
 
     def read(self, path: str, limit: int = METADATA_BYTES) -> bytes | None:
@@ -109,7 +111,8 @@ class Tree:
         try:
             with self.open(real) as data:
                 return data.peek(0, min(limit, data.size))
-        except (OSError, FormatError):
+        except (OSError, FormatError) as error:
+            self.denied.update([real] if isinstance(error, PermissionError) else [])
             return None
 
     def text(self, path: str, limit: int = METADATA_BYTES) -> str:

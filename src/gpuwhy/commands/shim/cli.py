@@ -12,7 +12,7 @@ from gpuwhy.cli.output import complain, print_json, show, write_bytes
 from gpuwhy.commands.shim.api import shim_env, shim_status
 from gpuwhy.commands.shim.text import ENV_FORMATS, EnvFormat, env_text, render
 from gpuwhy.machine.host import current
-from gpuwhy.model.errors import UsageError, cause_of
+from gpuwhy.model.errors import InputError, UsageError, cause_of
 from gpuwhy.model.finding import EXIT_COULD_NOT_TELL, EXIT_GOOD, EXIT_PROBLEM
 
 DESCRIPTION = """\
@@ -84,7 +84,7 @@ def _run(args: argparse.Namespace) -> int:
         return _become(command, {**_own_environment(), **found.variables})
     except OSError as error:
         missing = isinstance(error, FileNotFoundError)
-        complain(f"{command[0]}: {'command not found' if missing else cause_of(error)}")
+        complain(str(InputError(command[0], "command not found" if missing else cause_of(error))))
         return _NOT_FOUND if missing else _CANNOT_RUN
 
 

@@ -109,6 +109,8 @@ class Installation:
                 self._parts.append(
                     Contents(errors=(Problem(path=folder, cause="permission denied"),))
                 )
+        if not asked:
+            self._parts.append(Contents(errors=tuple(self._closed(owners))))
         wanted = {
             each.package.name
             for each in (self.owners.find(wanted.name) for wanted in read_requirements(asked))
@@ -129,6 +131,16 @@ class Installation:
                 if each.name in used
             ),
         )
+
+    def _closed(self, owned: Collection[str]) -> Iterator[Problem]:
+        """Yields what may not be read, and so may hide a package or its files."""
+        assert self._environment is not None
+        prefix = self._tree.resolve(self._environment.prefix) or self._environment.prefix
+        own = [site for site in self._environment.site_packages if site.startswith(prefix)]
+        tops = tuple(f"{top}/" for top in (*own, f"{prefix}/conda-meta"))
+        for path in sorted(self._tree.forbidden | self._tree.denied):
+            if f"{path}/".startswith(tops) and path not in owned:
+                yield Problem(path=path, cause="permission denied")
 
     def _with_torch(self, chosen: list[Installed]) -> list[Installed]:
         """Adds torch for an extension of it that does not say so in its requirements."""

@@ -202,12 +202,13 @@ def _csv_driver(cells: list[str], header: list[str], gpu: Gpu) -> str | None:
 
 
 def _cells(line: str) -> list[str]:
-    delimiter = ";" if ";" in line else max("\t,", key=line.count)
+    spaced = line.count(", ") >= line.count("\t") > 0  # as nvidia-smi writes, with a stray tab
+    delimiter = ";" if ";" in line else "," if spaced else max("\t,", key=line.count)
     try:
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
     except csv.Error:
         return []
-    return [cell.strip() for cell in cells]
+    return [" ".join(cell.split()) for cell in cells]
 
 
 def _csv_gpu(cells: list[str], named: dict[str, str]) -> Gpu | None:
