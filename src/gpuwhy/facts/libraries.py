@@ -20,7 +20,7 @@ _TOOL = re.compile(
     r"(?:_static|64[\d_.]*|[-.]\w{8})?\.(?:so[.\d]*|dll|a|lib)$|(?:libcheckpoint\.so|checkpoint\.dll)$"
     r"|(?:nsight[-_](?:compute|systems)[^/]*|compute-sanitizer|cuda[^/]*/extras)/)"
 )
-_DRIVER = re.compile(
+_DRIVER = (
     r"lib(?:cuda|nvidia-[\w-]+|nvcuvid|nvoptix|cudadebugger|nvdla_\w+|nvcudla|dxcore)\.so[.\d]*"
     r"|(?:nvcuda|nvml|nvapi64|nvcuvid|nvencodeapi64|nvoptix)\.dll"
 )
@@ -31,11 +31,11 @@ _COMPONENT = re.compile(
     r"|lib(?:cublas|cudnn|cufft|cufile|curand|cusolver|cusparse|cudss|cutensor|nccl|npp|nv))"
 )
 # What a wheel may expect of any Linux. Source: auditwheel's manylinux policy.
-_MANYLINUX = re.compile(
+_MANYLINUX = (
     r"(?:ld-linux[\w-]*|ld64|lib(?:c|m|mvec|dl|rt|pthread|util|nsl|resolv|anl|gcc_s|stdc\+\+|atomic|z"
     r"|expat|GL|X11|Xext|Xrender|ICE|SM|g(?:lib|object|thread)-2\.0))\.so\.\d"
 )
-_REDISTRIBUTABLE = re.compile(r"(?:vcruntime|msvcp|vcomp|concrt|vccorlib|vcamp)\d+\w*\.dll")
+_REDISTRIBUTABLE = r"(?:vcruntime|msvcp|vcomp|concrt|vccorlib|vcamp)\d+\w*\.dll"
 _WINDOWS = frozenset(
     "advapi32 authz avicap32 avrt bcrypt bcryptprimitives cabinet cfgmgr32 combase comctl32 "  # noqa: SIM905
     "comdlg32 crypt32 cryptbase d2d1 d3d9 d3d11 d3d12 d3dcompiler_47 dbgeng dbghelp dcomp "
@@ -99,7 +99,7 @@ def is_tool(path: str) -> bool:
 
 
 def is_driver_library(name: str) -> bool:
-    return _DRIVER.fullmatch(_name(name)) is not None
+    return re.fullmatch(_DRIVER, _name(name)) is not None
 
 
 def is_torch_library(name: str) -> bool:
@@ -119,11 +119,11 @@ def is_component(package: str) -> bool:
 
 
 def is_redistributable(name: str) -> bool:
-    return _REDISTRIBUTABLE.fullmatch(name.lower()) is not None
+    return re.fullmatch(_REDISTRIBUTABLE, name.lower()) is not None
 
 
 def is_part_of_linux(name: str) -> bool:
-    return _MANYLINUX.fullmatch(name) is not None
+    return re.fullmatch(_MANYLINUX, name) is not None
 
 
 def is_part_of_windows(name: str) -> bool:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
-from gpuwhy.commands.check.fleet.api import fleet_of
+from gpuwhy.commands.check.fleet.api import fleet_of, kinds_of
 from gpuwhy.commands.check.result import CheckResult
 from gpuwhy.commands.check.terminal import add_commands
 from gpuwhy.commands.entry import entry_point
@@ -18,7 +18,6 @@ from gpuwhy.judge.check import judge_machine
 from gpuwhy.judge.environment.damage import errors_that_count
 from gpuwhy.judge.environment.records import run_time_note
 from gpuwhy.judge.environment.units import units_of
-from gpuwhy.judge.fleet import group_alike
 from gpuwhy.model.check import GpuResult
 from gpuwhy.model.errors import UsageError
 from gpuwhy.model.finding import worst
@@ -87,7 +86,7 @@ def check(
     given: tuple[Machine, ...] = ()
     if machines or not names:
         given = gather_machines(driver=driver, platform=platform, env=env, machines=machines)
-    kinds = group_alike(given)
+    kinds = kinds_of(given)
     given = tuple(kind[0] for kind in kinds)
     platforms = (
         [platform]
@@ -113,7 +112,7 @@ def check(
         reported = found[0].software._machine if found and not (names or machines) else None
         amended = partial(gather_machines, driver=driver, platform=platform, env=env)
         given = amended(machines=reported) if reported else given
-        kinds = group_alike(given) if reported else kinds
+        kinds = kinds_of(given) if reported else kinds
         by_platform: dict[str | None, list[Found]] = {}
         for each in found:
             by_platform.setdefault(None if platform else _own_platform(each), []).append(each)

@@ -23,7 +23,16 @@ def oldest_driver(loader: Loader, verdict_with: Callable[[Loader], Verdict]) -> 
         older = loader._replace(cuda=rows[index][1], at_least=False, driver=None)
         return VERDICTS.index(verdict_with(older)) >= VERDICTS.index(best)
 
-    index = bisect_left(range(len(rows)), True, key=as_good)
+    # The answer is nearly always the first driver of a major version of CUDA, so those come first.
+    low, high = 0, len(rows)
+    for first in reversed([n for n in range(1, high) if rows[n][1][0] != rows[n - 1][1][0]]):
+        if not as_good(first):
+            low = first + 1
+            break
+        if not as_good(first - 1):
+            return rows[first][0]
+        high = first - 1
+    index = bisect_left(range(len(rows)), True, low, high, key=as_good)
     return rows[min(index, len(rows) - 1)][0]
 
 

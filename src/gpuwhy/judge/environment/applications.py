@@ -11,14 +11,14 @@ from gpuwhy.frameworks import NO_RECORD, record_of
 from gpuwhy.model.software import Binary, Package, Software
 from gpuwhy.model.wording import base_name
 
-_APPLICATION = re.compile(r"(.*?)(?:^|/)(?:s?bin|lib(?:32|64|exec)?)/")
-_IN_A_PREFIX = re.compile(r"/lib(?:64)?/python[\d.]+t?/")
+_APPLICATION = r"(.*?)(?:^|/)(?:s?bin|lib(?:32|64|exec)?)/"
+_IN_A_PREFIX = r"/lib(?:64)?/python[\d.]+t?/"
 # Folders that differ only in such a token hold builds of one application.
-_BUILD = re.compile(r"(?i)(?<![a-z])(?:cuda|cu|sm|compute)[-_]?v?\d[\d._]*[af]?")
+_BUILD = r"(?i)(?<![a-z])(?:cuda|cu|sm|compute)[-_]?v?\d[\d._]*[af]?"
 _RELEASES = (
-    re.compile(r"(?:.*/)?([^/]+)-([^/-]+)-[a-z2-7]{32}"),  # Spack
-    re.compile(r"(?:.*/)?([A-Za-z][^/]*)/v?(\d[^/]*)"),  # EasyBuild, and most trees of modules
-    re.compile(r"(?:.*/)?([A-Za-z][^/]*?)[-_]v?(\d+(?:\.|\d{3})[^/]*)"),
+    r"(?:.*/)?([^/]+)-([^/-]+)-[a-z2-7]{32}",  # Spack
+    r"(?:.*/)?([A-Za-z][^/]*)/v?(\d[^/]*)",  # EasyBuild, and most trees of modules
+    r"(?:.*/)?([A-Za-z][^/]*?)[-_]v?(\d+(?:\.|\d{3})[^/]*)",
 )
 
 
@@ -33,12 +33,12 @@ def applications_of(software: Software) -> dict[str, Package]:
     if software.kind not in ("folder", "archive") or not code:
         return {}
     paths = [*code, *(binary.path for binary in binaries)]
-    folders = {match[1] for path in paths if (match := _APPLICATION.match(path))}
+    folders = {match[1] for path in paths if (match := re.match(_APPLICATION, path))}
     homes = {path: home for path in paths if (home := _outermost(path, folders))}
     releases = {home: release for home in set(homes.values()) if (release := _release_of(home))}
     # Python opens its parts by name, which no link shows, so its packages are no applications.
     extensions = filter(is_extension, paths)
-    loose = any(homes.get(p) not in releases and not _IN_A_PREFIX.search(p) for p in extensions)
+    loose = any(homes.get(p) not in releases and not re.search(_IN_A_PREFIX, p) for p in extensions)
     if "" in folders or loose:
         return {}
     leaders = _leaders(binaries, {p: home for p, home in homes.items() if home not in releases})
@@ -58,8 +58,10 @@ def _outermost(path: str, folders: set[str]) -> str | None:
 def _release_of(folder: str) -> tuple[str, str] | None:
     """Returns the name and version of NAME/1.2 or NAME-1.2, where 1.2 is no toolkit's."""
     for pattern in _RELEASES:
-        match = pattern.fullmatch(folder)
-        if match and not (pattern is _RELEASES[-1] and _BUILD.search(f"{match[1]}{match[2][0]}")):
+        match = re.fullmatch(pattern, folder)
+        if match and not (
+            pattern is _RELEASES[-1] and re.search(_BUILD, f"{match[1]}{match[2][0]}")
+        ):
             return match[1], match[2]
     return None
 
@@ -67,7 +69,7 @@ def _release_of(folder: str) -> tuple[str, str] | None:
 def _leaders(binaries: Sequence[Binary], homes: Mapping[str, str]) -> dict[str, str]:
     """Returns for each folder the one that stands for all that belong with it."""
     builds: dict[str, str] = {}
-    leaders = {f: builds.setdefault(_BUILD.sub("*", f), f) for f in sorted(set(homes.values()))}
+    leaders = {f: builds.setdefault(re.sub(_BUILD, "*", f), f) for f in sorted(set(homes.values()))}
 
     def leader(folder: str) -> str:
         while leaders[folder] != folder:

@@ -6,13 +6,20 @@ from collections.abc import Sequence
 from functools import cache
 
 from gpuwhy.commands.check.fleet.applications import Judge, applications_in, verdict_of
-from gpuwhy.judge.fleet import KindVerdict, summarise
 from gpuwhy.machine.given.described import on_sound_host
 from gpuwhy.model.check import GpuResult
 from gpuwhy.model.fleet import UNHEARD, ApplicationVerdicts, Fleet
 from gpuwhy.model.kinds import Verdict
 from gpuwhy.model.machine import Gpu, Machine
 from gpuwhy.software.local import Found
+
+
+def kinds_of(machines: Sequence[Machine]) -> list[list[Machine]]:
+    if len(machines) < 2:
+        return [[machine] for machine in machines]  # one machine does not pay for the import
+    from gpuwhy.judge.fleet import group_alike
+
+    return group_alike(machines)
 
 
 def fleet_of(
@@ -26,6 +33,8 @@ def fleet_of(
     """`answers` ends with the results for each kind's first machine. None if this is no fleet."""
     if not _is_fleet([machine for kind in kinds for machine in kind]):
         return None
+    from gpuwhy.judge.fleet import KindVerdict, summarise
+
     described = len(answers) - len(kinds)
     place = sum(map(len, answers[:described]))
     judged = []
