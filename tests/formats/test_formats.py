@@ -239,3 +239,10 @@ def test_a_stream_is_read_once_for_the_toolkit_of_a_huge_module():
     ]
     reading, passes = read_streamed(library(fatbin(*images)))
     assert (reading.code.toolkit, passes) == ("12.4", 1)
+
+
+@pytest.mark.parametrize("before", [0, 400_000])
+def test_the_toolkit_of_a_large_cubin_is_read_wherever_its_notes_lie(scan, before):
+    content = cubin("sm_120", ("k" * before or "k",), (12, 9)) + bytes(1 << 20)
+    module = fatbin(entry("sm_120", content=content, compression="zstd"))
+    assert scan("big.fatbin", module).files[0].toolkit == "12.9"

@@ -78,7 +78,8 @@ def cubin(target, kernels=("kernel",), toolkit=(12, 4)):
             version=toolkit[0] * 10 + toolkit[1],
             flags=flags,
         )
-    note = f"release {toolkit[0]}.{toolkit[1]}\0-arch {target} \0".encode()
+    tool = f"ptxas\0Cuda compilation tools, release {toolkit[0]}.{toolkit[1]}, V1"
+    note = f"{tool}\0-arch {target} \0".encode()
     compat = bytes([2, 9, suffix == "a", 0])
     sections += [(".note.nv.tkinfo", 7, 0, note, 0), (".nv.compat", 0x70000086, 0, compat, 0)]
     return _elf(sections, machine=190, kind=2, abi=(0x41, 8), flags=number << 8)

@@ -6,6 +6,7 @@ Sources: the wheels' own file lists for CUDA 11 to 13; conda-forge's package nam
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from gpuwhy.record import Record
 
@@ -54,6 +55,7 @@ _WITH_TORCH = {row.wheel for row in COMPONENTS.values()} - {"npp", "nvjpeg"}
 LAST_CUDNN_BEFORE_TURING = "9.10"
 
 
+@lru_cache(maxsize=1024)
 def component_of(library: str) -> tuple[Component, int] | None:
     """From libcublasLt.so.12 or cublas64_12.dll, with the number that it asks for."""
     found = re.fullmatch(r"(?:lib)?([\w-]+?)(?:\.so\.|64_)(\d{1,3})[\d._]*(dll)?", library.lower())

@@ -58,6 +58,12 @@ def toolkit_of(elf: Elf) -> tuple[int, int] | None:
     return divmod(number, 10) if 128 <= number < 1000 else None
 
 
+def toolkit_in_start(start: bytes) -> tuple[int, int] | None:
+    """Returns the toolkit that a cubin's first bytes state, if they reach as far as its notes."""
+    release = re.search(rb"\0Cuda compilation tools, release (\d{1,3})\.(\d{1,3}),", start)
+    return (int(release[1]), int(release[2])) if release else None
+
+
 def kernels_of(elf: Elf) -> Iterator[str]:
     """The mangled name of each kernel."""
     table = next((section for section in elf.sections if section.type == SHT_SYMTAB), None)

@@ -15,6 +15,7 @@ from gpuwhy.model.errors import FormatError
 
 # Modules without kernels reach 15 kB and real ones start at 2 kB, so size alone does not tell.
 _SMALL = 1 << 16
+_NOTES = MIB // 4
 LOOK_BACK = 6 * MIB  # a stream keeps at least this much
 # CUB and thrust put these in every file that includes them.
 _PLACEHOLDER = re.compile(r"EmptyKernel|\dnop[A-Z]")
@@ -113,9 +114,14 @@ def toolkit_of(data: Bytes, module: Module) -> tuple[int, ...] | None:
     if not cubins:
         return None
     passed = module.entries[-1].offset - LOOK_BACK
+    entry = min(cubins, key=lambda e: (e.offset < passed, e.size))
     try:
-        content = fatbin.payload(data, min(cubins, key=lambda e: (e.offset < passed, e.size)))
-        return cubin.toolkit_of(elf.Elf(InMemory(content)))
+        # A large cubin's notes come before its code, and zstd can stop early.
+        if entry.size > 2 * _NOTES and entry.shape.compression == "zstd" and not entry.within:
+            start = fatbin.payload(data, entry._replace(size=_NOTES))
+            if release := cubin.toolkit_in_start(start):
+                return release
+        return cubin.toolkit_of(elf.Elf(InMemory(fatbin.payload(data, entry))))
     except FormatError:
         return None
 

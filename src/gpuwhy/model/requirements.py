@@ -49,7 +49,8 @@ class Requirement:
         head = _HEAD.match(line)
         assert head is not None
         self.name = normal_name(head[1])
-        self.extras = {normal_name(extra.strip()) for extra in (head[2] or "").split(",")} - {""}
+        extras = head[2].split(",") if head[2] else ()
+        self.extras = {normal_name(extra.strip()) for extra in extras} - {""}
         self._clauses = line.partition(";")[0][head.end() :]
         self._marker = line.partition(" ;" if "://" in line else ";")[2].strip()
 
