@@ -1,6 +1,7 @@
 """Who decides a verdict, and how a fault reaches those that use its package."""
 
 import re
+import time
 
 import pytest
 
@@ -371,3 +372,13 @@ def test_kernels_for_single_chips_may_be_only_fast_paths(venv, source, links, ve
     more = {"app/__init__.py": source.replace("; ", "\n")}
     venv.app("app", fatbin("sm_90a"), needed=links, runpath="$ORIGIN/../general", more=more)
     assert verdicts(venv.check(gpu="A100"))["app"] == verdict
+
+
+def test_many_packages_are_each_read_for_their_own_imports(venv):
+    venv.install("base", "2.1", {"base/__init__.py": "x = 1", "base/tools.py": "kept = 1"})
+    for number in range(8):
+        line = f"from base.tools import {'gone' if number in (2, 7) else 'kept'}"
+        venv.app(f"app{number}", requires=["base"], more={f"app{number}/__init__.py": line})
+    time.sleep(0.06)  # only files that have settled are read in several processes
+    failing = [name for name, verdict in verdicts(venv.check()).items() if verdict != "runs"]
+    assert failing == ["app2", "app7"]

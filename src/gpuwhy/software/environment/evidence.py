@@ -57,18 +57,26 @@ class Evidence:
         for name in concerned:
             concerned += [user for user in users.get(name, ()) if user not in concerned]
         in_doubt = self._in_doubt(off_path, {name: users.get(name, []) for name in concerned})
-        found, modules = {}, {name: Modules(files) for name, files in self._files.items()}
-        for name in filter(self._files.__contains__, dict.fromkeys([*concerned, *in_doubt])):
-            files, record = self._files[name], record_of(name)
-            has_code = files.installed.package.has_python or not _is_nvidias(name)
-            # A foundation's record says all that its thousand modules would.
-            if files.installed.tops and has_code and record.kind != "foundation":
-                found[name] = imports_of(files, self._owners.providers, modules)
-                if self._owners.has_other_sources:
-                    found[name] = found[name]._replace(absent=())
-                if name in in_doubt and record.finds_wheels is None:
-                    found[name] = with_loading(found[name], files, in_doubt[name])
+        names = list(filter(self._is_to_be_read, dict.fromkeys([*concerned, *in_doubt])))
+        if not names:
+            return {}
+        modules = {name: Modules(files) for name, files in self._files.items()}
+        read = imports_of([self._files[name] for name in names], self._owners.providers, modules)
+        found = dict(zip(names, read, strict=True))
+        for name in names:
+            if self._owners.has_other_sources:
+                found[name] = found[name]._replace(absent=())
+            if name in in_doubt and record_of(name).finds_wheels is None:
+                found[name] = with_loading(found[name], self._files[name], in_doubt[name])
         return found
+
+    def _is_to_be_read(self, name: str) -> bool:
+        if name not in self._files:
+            return False
+        installed = self._files[name].installed
+        has_code = installed.package.has_python or not _is_nvidias(name)
+        # A foundation's record says all that its thousand modules would.
+        return bool(installed.tops and has_code and record_of(name).kind != "foundation")
 
     def _users(self) -> dict[str, list[str]]:
         users: dict[str, list[str]] = {}

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Collection, Iterator, Mapping
-from itertools import product
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import accumulate, filterfalse, product
 
 from gpuwhy.facts.libraries import library_stem, normal_name, toolkit_family
 from gpuwhy.formats.python_source import Import, loads_libraries, unconditional_imports
@@ -16,6 +16,7 @@ from gpuwhy.software.environment.modules import Modules
 from gpuwhy.software.environment.packages import Installed
 
 MOST_MODULES = 300  # of one package; what lies deeper is taken not to be imported
+_WORTH_A_PROCESS = 6  # packages
 # What some Pythons have in their standard library, and this one may not.
 _OF_SOME_PYTHON = frozenset(
     "aifc annotationlib asynchat asyncore audioop cgi cgitb chunk compression crypt "  # noqa: SIM905
@@ -42,17 +43,42 @@ class _Loading(Record):
 
 
 def imports_of(
-    files: PackageFiles, providers: Mapping[str, str | None], modules: Mapping[str, Modules]
-) -> Imports:
+    packages: Sequence[PackageFiles],
+    providers: Mapping[str, str | None],
+    modules: Mapping[str, Modules],
+) -> list[Imports]:
     """`providers` gives the package of each top-level module; None where several share it.
 
     `modules` has those of each package.
     """
-    label = _label(files, "imports")
-    walked = files.cache.get(label, _Walked)
-    if walked is None:
+    walks = zip(packages, _walks_of(packages), strict=True)
+    return [_resolved(files, walked, providers, modules) for files, walked in walks]
+
+
+def _walks_of(packages: Sequence[PackageFiles]) -> list[_Walked]:
+    labels = {files: _label(files, "imports") for files in packages}
+    known = {files: files.cache.get(label, _Walked) for files, label in labels.items()}
+
+    def walk(files: PackageFiles) -> _Walked:
         walked = _Walk(files).result()
-        files.cache.put(label, walked)
+        files.cache.put(labels[files], walked)
+        return walked
+
+    # No snapshot sees what a child reads, so a child gets only those that a label vouches for.
+    apart = [files for files in packages if labels[files] and not known[files]]
+    if len(apart) >= _WORTH_A_PROCESS:
+        from gpuwhy.software.parallel import in_processes
+
+        known |= zip(apart, in_processes(walk, apart, lambda _: None), strict=True)
+    return [known[files] or walk(files) for files in packages]
+
+
+def _resolved(
+    files: PackageFiles,
+    walked: _Walked,
+    providers: Mapping[str, str | None],
+    modules: Mapping[str, Modules],
+) -> Imports:
     dropped, absent = {}, []
     for module, _, name in (asked.partition(":") for asked in walked.asked):
         top = module.partition(".")[0]
@@ -131,11 +157,11 @@ class _Walk:
             if path and not path.endswith(".py"):
                 extensions[path.rpartition("/")[2]] = None
             elif path:
-                for name in self._imported_by(module, path):
+                for name in filterfalse(seen.__contains__, self._imported_by(module, path)):
                     top = name.partition(".")[0]
                     if top not in self._own:
                         foreign[top] = None
-                    elif name not in seen and len(queue) < MOST_MODULES and self._file_of(name):
+                    elif len(queue) < MOST_MODULES and self._file_of(name):
                         queue.append(name)
                     seen.add(name)
         outside = (name for name in foreign if name not in sys.stdlib_module_names)
@@ -156,9 +182,10 @@ class _Walk:
             parts = _absolute(found, package)
             if parts and parts[0] not in self._own and parts[0] not in sys.stdlib_module_names:
                 self._asked |= {f"{found.module}:{name}": None for name in found.names or [""]}
-            yield from (".".join(parts[:depth]) for depth in range(1, len(parts) + 1))
+            above = list(accumulate(parts, "{}.{}".format))
+            yield from above
             if parts and parts[0] in self._own:
-                yield from (".".join([*parts, name]) for name in found.names)
+                yield from [f"{above[-1]}.{name}" for name in found.names]
 
 
 def _absolute(found: Import, package: list[str]) -> list[str]:

@@ -102,7 +102,7 @@ def _with_evidence(scan: WheelScan, tree: _Unpacked) -> WheelScan:
     )
     imports = None
     if installed.tops and package.has_python and record.kind != "foundation":
-        imports = imports_of(files, {}, {})._replace(absent=())
+        imports = imports_of([files], {}, {})[0]._replace(absent=())
         named = {name for binary in binaries for name in (*binary.needed, binary.soname or "")}
         if scan.concerns_gpus and record.finds_wheels is None:
             imports = with_loading(imports, files, named - {""})
