@@ -91,7 +91,7 @@ def is_stub(data: Bytes, module: Module) -> bool:
     if entry.packed >= _SMALL:  # packed together with others
         return _has_no_kernel(data, entry)
     stored = data.read(entry.offset, entry.packed, "an image")
-    return _is_empty_image(stored, Entry(entry.shape, 0, *entry[2:]))
+    return _is_empty_image(stored, entry._replace(offset=0))
 
 
 @lru_cache(maxsize=128)

@@ -8,7 +8,6 @@ from __future__ import annotations
 import struct
 from collections.abc import Iterator
 from functools import cached_property
-from operator import mul
 
 from gpuwhy.facts.limits import LINKED_LIBRARIES, TABLE_BYTES
 from gpuwhy.formats import elf, pe
@@ -20,7 +19,6 @@ _DT_VERSYM, _DT_VERDEF, _DT_VERNEED = 0x6FFFFFF0, 0x6FFFFFFC, 0x6FFFFFFE
 _STB_GLOBAL, _VER_FLG_WEAK = 1, 2
 _MOST_SYMBOLS = 1 << 20
 _LONGEST_CHAIN = 1024
-_POWERS = [pow(33, exponent, 1 << 32) for exponent in range(256)]
 
 _EXPORTS = struct.Struct("<24xI4xI")  # names, where their table lies
 
@@ -157,11 +155,9 @@ class ElfSymbols:
 
 
 def gnu_hash(symbol: str) -> int:
-    """Returns the sum of each byte times a power of 33, which for a C++ name beats the loop."""
-    code, name = 5381, symbol.encode()
-    for at in range(0, len(name), len(_POWERS) - 1):
-        part = name[at : at + len(_POWERS) - 1]
-        code = code * _POWERS[len(part)] + sum(map(mul, reversed(part), _POWERS)) & 0xFFFFFFFF
+    code = 5381
+    for byte in symbol.encode():
+        code = (code * 33 + byte) & 0xFFFFFFFF
     return code
 
 

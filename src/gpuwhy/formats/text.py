@@ -6,6 +6,7 @@ import re
 
 from gpuwhy.model.errors import FormatError
 
+TERMINAL_CODE = r"\x1b\[[0-9;?]{0,20}[A-Za-z]"  # for a colour, or a move of the cursor
 # What editors and shells write. Given more choice, a short text is taken for a rare code page.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "utf_16_le", "utf_16_be", "cp1252", "latin_1"]
 # At the library's default of 0.2, a log full of colour codes can pass for Chinese in UTF-16.
@@ -44,7 +45,7 @@ def decode_utf8(data: bytes) -> str:
 
 def as_printed(text: str) -> str:
     """Returns a program's output without what terminals and web pages add to a copy of it."""
-    text = re.sub(r"\x1b\[[0-9;?]{0,20}[A-Za-z]", "", text).replace("\N{NO-BREAK SPACE}", " ")
+    text = re.sub(TERMINAL_CODE, "", text).replace("\N{NO-BREAK SPACE}", " ")
     if " \n" in text or "\t\n" in text:
         text = "\n".join(line.rstrip(" \t") for line in text.split("\n"))
     return text

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+DENIED = "permission denied"  # what `cause_of` says of a file that may not be opened
+
 
 class GpuwhyError(Exception):
     """The root of every error that gpuwhy raises on purpose. It repeats no address's login."""

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import gc
-
 from gpuwhy.cli.output import print_json, show, write
 from gpuwhy.commands.probe.api import probe
 from gpuwhy.machine.live.ioctl import PATIENCE_SECONDS
@@ -79,13 +77,10 @@ def shortcut(argv: list[str]) -> int | None:
     health = argv[:1] == ["--health"]
     as_json = _IS_JSON.get(tuple(argv[health:]))
     if as_json is not None:
-        code = _print(probe(health=health), as_json=as_json)
-    elif len(argv) == 2 and argv[0] == "--field" and not argv[1].startswith("-"):
-        code = _print_field(probe(), argv[1])
-    else:
-        return None
-    gc.freeze()  # the collector's last passes, at exit, would add a tenth to the whole run
-    return code
+        return _print(probe(health=health), as_json=as_json)
+    if len(argv) == 2 and argv[0] == "--field" and not argv[1].startswith("-"):
+        return _print_field(probe(), argv[1])
+    return None
 
 
 def run(args: Namespace) -> int:

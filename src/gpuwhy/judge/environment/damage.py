@@ -15,13 +15,12 @@ from gpuwhy.judge.environment.causes import LibcTooOld, MissingExtension
 from gpuwhy.judge.environment.scope import Part, Scope
 from gpuwhy.judge.environment.unmet import OLDER_SYSTEM, needs_libraries
 from gpuwhy.judge.remedies import Advice, Reinstall
+from gpuwhy.model.errors import DENIED
 from gpuwhy.model.finding import Finding, finding_for, is_waived
 from gpuwhy.model.machine import Machine
 from gpuwhy.model.requirements import required_names
 from gpuwhy.model.software import Problem, Software
 from gpuwhy.model.wording import base_name, listed
-
-_DENIED = "permission denied"
 
 
 def counted_errors(scope: Scope, part: Part) -> list[Problem]:
@@ -37,7 +36,7 @@ def counted_errors(scope: Scope, part: Part) -> list[Problem]:
         if whole
         or re.search(concerns_gpus, f"{part.name} {error.path}")
         # What may not be opened could hold any code.
-        or (error.cause == _DENIED and part.software.environment and not part.software.image)
+        or (error.cause == DENIED and part.software.environment and not part.software.image)
     ]
 
 

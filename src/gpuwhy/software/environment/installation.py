@@ -26,6 +26,7 @@ from gpuwhy.model.environment import (
     Shadow,
     Unmet,
 )
+from gpuwhy.model.errors import DENIED
 from gpuwhy.model.requirements import PythonTarget, read_requirements
 from gpuwhy.model.software import Binary, CodeFile, Package, Problem, Software
 from gpuwhy.model.wording import base_name
@@ -106,9 +107,7 @@ class Installation:
         for folder in sorted(self._tree.forbidden):
             if hidden := next((path for path in listed if path.startswith(f"{folder}/")), None):
                 owners[folder] = owners[hidden]
-                self._parts.append(
-                    Contents(errors=(Problem(path=folder, cause="permission denied"),))
-                )
+                self._parts.append(Contents(errors=(Problem(path=folder, cause=DENIED),)))
         if not asked:
             self._parts.append(Contents(errors=tuple(self._closed(owners))))
         wanted = {
@@ -140,7 +139,7 @@ class Installation:
         tops = tuple(f"{top}/" for top in (*own, f"{prefix}/conda-meta"))
         for path in sorted(self._tree.forbidden | self._tree.denied):
             if f"{path}/".startswith(tops) and path not in owned:
-                yield Problem(path=path, cause="permission denied")
+                yield Problem(path=path, cause=DENIED)
 
     def _with_torch(self, chosen: list[Installed]) -> list[Installed]:
         """Adds torch for an extension of it that does not say so in its requirements."""

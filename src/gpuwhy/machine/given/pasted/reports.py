@@ -9,6 +9,7 @@ from itertools import pairwise
 
 from gpuwhy.facts.chips import capability_of, chip_by_device
 from gpuwhy.facts.platforms import WINDOWS_X86_64, parse_platform
+from gpuwhy.formats.text import TERMINAL_CODE
 from gpuwhy.machine.given.described import driver_of
 from gpuwhy.machine.given.names import read_name
 from gpuwhy.machine.given.pasted import bug_report
@@ -58,9 +59,7 @@ _FAILED = re.compile(
     r"NVIDIA-SMI has failed|Failed to initialize NVML: [\w/ ]{1,60}|No devices were found", re.I
 )
 _OWNER = re.compile(r"Kernel driver in use: (nvidia|nouveau|vfio-pci)")
-_ESCAPES = re.compile(
-    r"\x1b\[[0-9;?]{0,20}[A-Za-z]|[\u200b\ufeff]|\\(?=[|_\[\]()*.-])|</?(?:pre|code)>"
-)
+_ESCAPES = re.compile(TERMINAL_CODE + r"|[\u200b\ufeff]|\\(?=[|_\[\]()*.-])|</?(?:pre|code)>")
 
 
 def read_paste(text: str) -> list[Machine]:
