@@ -4,8 +4,6 @@ Sources: each library's own documentation; for cuDNN's parts, its "Developer Gui
 of 8.9, 9.1 and 9.29.
 """
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from functools import lru_cache, partial
-from operator import attrgetter
+from operator import add, attrgetter
 from typing import NamedTuple
 
 from gpuwhy.facts.capability import by_target
@@ -21,12 +21,20 @@ _ARRAYS = (OUTSIDE, EMBEDDED)
 _SHAPE, _STORED = attrgetter("shape"), attrgetter("stored")
 
 
+class Lineup:
+    """The images that some modules hold. A file has one of each, which is quick to look up."""
+
+    def __init__(self, shapes: tuple[Shape, ...]) -> None:
+        self.shapes = shapes
+        self.stored = (0,) * len(shapes)  # the bytes of each image, in all those modules
+
+
 class Seen(NamedTuple):
     """What is kept of a module once its bytes have passed."""
 
     offset: int
     end: int
-    shapes: tuple[Shape, ...]
+    lineup: Lineup
     stored: tuple[int, ...]
     bare: bool
     stub: bool
@@ -39,12 +47,11 @@ _seen = partial(tuple.__new__, Seen)  # twice as fast as calling the class
 class Inventory:
     def __init__(self) -> None:
         self.damage: str | None = None  # the first that was met
-        self._groups: dict[tuple[ModulePlace, tuple[Shape, ...], bool], list[int]] = {}
-        self._stored: defaultdict[Shape, int] = defaultdict(int)
+        self._groups: dict[tuple[ModulePlace, Lineup, bool], list[int]] = {}
         # Modules that hold the same images are taken to come from one toolkit.
-        self._toolkits: dict[tuple[Shape, ...], Version | None] = {}
+        self._toolkits: dict[Lineup, Version | None] = {}
         self._newest: Version = ()
-        self._shapes: dict[tuple[Shape, ...], tuple[Shape, ...]] = {}
+        self._lineups: dict[tuple[Shape, ...], Lineup] = {}
         self._room = MODULES_IN_FILE
 
     def look(self, data: Bytes, module: modules.Module, *, inside: bool) -> Seen:
@@ -59,30 +66,27 @@ class Inventory:
             except FormatError as error:
                 damage = f"{error}, in the fatbin at byte {module.offset:,}"
         shapes = tuple(map(_SHAPE, module.entries))
-        shapes = self._shapes.setdefault(shapes, shapes)
-        if shapes not in self._toolkits:
-            self._sample_toolkit(data, module, shapes)
+        lineup = self._lineups.get(shapes) or self._lineups.setdefault(shapes, Lineup(shapes))
+        if lineup not in self._toolkits:
+            self._sample_toolkit(data, module, lineup)
         stored = tuple(map(_STORED, module.entries))
-        return _seen((module.offset, module.end, shapes, stored, module.bare, stub, damage))
+        return _seen((module.offset, module.end, lineup, stored, module.bare, stub, damage))
 
-    def _sample_toolkit(
-        self, data: Bytes, module: modules.Module, shapes: tuple[Shape, ...]
-    ) -> None:
+    def _sample_toolkit(self, data: Bytes, module: modules.Module, lineup: Lineup) -> None:
         new = modules.from_toolkit_13(module)
         # With one sample in hand, a module too large for a stream to look back on is passed over.
         affordable = module.end - module.offset < modules.LOOK_BACK
         if new and (self._newest >= (13,) or not affordable):
-            self._toolkits[shapes] = (13,) if self._newest < (13,) else self._newest
+            self._toolkits[lineup] = (13,) if self._newest < (13,) else self._newest
         elif affordable or not self._newest:
             toolkit = modules.toolkit_of(data, module) or ((13,) if new else None)
-            self._toolkits[shapes], self._newest = toolkit, max(self._newest, toolkit or ())
+            self._toolkits[lineup], self._newest = toolkit, max(self._newest, toolkit or ())
 
     def add(self, seen: Seen, place: ModulePlace, base: int = 0) -> None:
         registered = place not in _ARRAYS
-        key = place, seen.shapes, seen.stub and registered
+        key = place, seen.lineup, seen.stub and registered
         self._groups.setdefault(key, []).append(base + seen.offset)
-        for shape, stored in zip(seen.shapes, seen.stored, strict=True):
-            self._stored[shape] += stored
+        seen.lineup.stored = tuple(map(add, seen.lineup.stored, seen.stored))
         if registered:
             self.note(seen.damage)
 
@@ -102,20 +106,21 @@ class Inventory:
         groups = tuple(
             Modules(
                 place=place,
-                images=tuple(_image(shape) for shape in shapes if shape.kind in KINDS),
+                images=tuple(_image(shape) for shape in lineup.shapes if shape.kind in KINDS),
                 offsets=tuple(offsets),
                 stub=stub,
-                unknown_images=sum(shape.kind not in KINDS for shape in shapes),
+                unknown_images=sum(shape.kind not in KINDS for shape in lineup.shapes),
             )
-            for (place, shapes, stub), offsets in self._groups.items()
-            if shapes
+            for (place, lineup, stub), offsets in self._groups.items()
+            if lineup.shapes
         )
         if not groups:
             return None
         stored: Counter[str] = Counter()
-        for shape, count in self._stored.items():
-            if shape.kind in KINDS:
-                stored[shape.target] += count
+        for lineup in dict.fromkeys(lineup for _, lineup, _ in self._groups):
+            for shape, count in zip(lineup.shapes, lineup.stored, strict=True):
+                if shape.kind in KINDS:
+                    stored[_image(shape).target] += count
         counts = _counts([group for group in groups if group.place != EMBEDDED])
         return CodeFile(
             path=path,
@@ -135,9 +140,9 @@ class Inventory:
     def _toolkit(self, runtime: int | None) -> str | None:
         registered: Counter[Version] = Counter()
         arrays: set[Version] = set()
-        for (place, shapes, _), offsets in self._groups.items():
-            toolkit = self._toolkits.get(shapes)
-            if place in _ARRAYS and shapes:
+        for (place, lineup, _), offsets in self._groups.items():
+            toolkit = self._toolkits.get(lineup)
+            if place in _ARRAYS and lineup.shapes:
                 arrays.add(toolkit or ())
             elif toolkit:
                 registered[toolkit] += len(offsets)

@@ -8,8 +8,6 @@ the framework cannot use the GPU at all without that thing. Patterns for paths a
 paths with forward slashes, whose start is not fixed.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol
@@ -56,7 +54,7 @@ class Build(NamedTuple):
     links: frozenset[str] = frozenset()  # the libraries that its binaries link
     windows: bool = False
     # Finds another package of the environment, by its own name or by its record's.
-    beside: Callable[[str], Build | None] = lambda name: None
+    beside: Callable[[str], "Build | None"] = lambda name: None
     # The version of each library of `opens` that was found, by its name, where that can be told.
     library_versions: Mapping[str, str] = EMPTY
 
@@ -84,6 +82,26 @@ class Build(NamedTuple):
         """Returns its first requirement whose whole name matches, that of any extra included."""
         wanted = read_requirements(self.package.requires)
         return next((each for each in wanted if re.fullmatch(pattern, each.name)), None)
+
+
+class Change(NamedTuple):
+    """A change of packages, in the words of pip and of conda."""
+
+    summary: str  # an imperative phrase; with nothing to install, all the advice there is
+    install: Sequence[str] = ()
+    uninstall: Sequence[str] = ()
+    index_url: str | None = None  # the makers' own, in addition to the user's
+    from_source: bool = False
+    variables: Mapping[str, str | None] = EMPTY  # to set first; None unsets one
+    conda: Sequence[str] = ()  # for a package that conda installed
+
+    def compiling(self) -> "Change":
+        """Returns the same change, for one that needs a compiler."""
+        return self._replace(summary=f"{self.summary}; {CHECK_THE_BUILD}")
+
+
+# Ends all advice to compile something.
+CHECK_THE_BUILD = "`gpuwhy check --build` says whether CUDA code compiles here"
 
 
 class Opened(NamedTuple):
@@ -121,26 +139,6 @@ class DependencyUse(NamedTuple):
     pattern: str
     role: Role
     feature: str | None = None
-
-
-class Change(NamedTuple):
-    """A change of packages, in the words of pip and of conda."""
-
-    summary: str  # an imperative phrase; with nothing to install, all the advice there is
-    install: Sequence[str] = ()
-    uninstall: Sequence[str] = ()
-    index_url: str | None = None  # the makers' own, in addition to the user's
-    from_source: bool = False
-    variables: Mapping[str, str | None] = EMPTY  # to set first; None unsets one
-    conda: Sequence[str] = ()  # for a package that conda installed
-
-    def compiling(self) -> Change:
-        """Returns the same change, for one that needs a compiler."""
-        return self._replace(summary=f"{self.summary}; {CHECK_THE_BUILD}")
-
-
-# Ends all advice to compile something.
-CHECK_THE_BUILD = "`gpuwhy check --build` says whether CUDA code compiles here"
 
 
 class Prebuilt(NamedTuple):

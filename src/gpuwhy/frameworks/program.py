@@ -4,8 +4,6 @@ Such a record applies only where the user asks about that program. An environmen
 holds FFmpeg is not judged by its encoder.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 

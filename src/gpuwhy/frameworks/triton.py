@@ -1,7 +1,5 @@
 """Triton, which compiles every kernel while it runs."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -15,7 +15,6 @@ from gpuwhy.judge.code.packages import PackageVerdict
 from gpuwhy.judge.environment.scope import Part, Scope, scopes_of
 from gpuwhy.judge.environment.verdict import ScopeVerdict
 from gpuwhy.judge.host.given import given_findings
-from gpuwhy.judge.host.health import hardware_warnings
 from gpuwhy.judge.host.rules import effective_cuda, host_findings
 from gpuwhy.judge.host.shim import shim_findings
 from gpuwhy.model.check import FileResult, GpuResult
@@ -48,7 +47,11 @@ def judge_machine(
     `together` names the softwares that one requirements or lock file installs. `trials` are
     what came of really running some packages. Without `each_file`, the results list no files.
     """
-    of_host = [*host_findings(machine), *given_findings(machine), *hardware_warnings(machine)]
+    of_host = [*host_findings(machine), *given_findings(machine)]
+    if machine.hardware or any(gpu.fabric for gpu in machine.gpus):  # all that those rules judge
+        from gpuwhy.judge.host.health import hardware_warnings
+
+        of_host += hardware_warnings(machine)
     of_host += shim_findings(machine, (p.name for each in softwares for p in each.packages))
     if any(trial.outcome == "passed" for trial in trials):  # so CUDA does start
         stoppers = (f for f in of_host if f.verdict == "fails")

@@ -4,8 +4,6 @@ An environment has thousands of such lines, and `packaging` is slow to import an
 So a line's name is cut off by hand, and the rest is parsed only when it is asked for.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property, lru_cache
@@ -35,7 +33,7 @@ class PythonTarget(NamedTuple):
     version: str = "3.12"
 
     @classmethod
-    def of(cls, platform: str | None, version: str | None) -> PythonTarget:
+    def of(cls, platform: str | None, version: str | None) -> "PythonTarget":
         """Returns the commonest choice for whatever is not known."""
         usual = cls()
         return cls(platform or usual.platform, version or usual.version)
@@ -55,7 +53,7 @@ class Requirement:
         self._marker = line.partition(" ;" if "://" in line else ";")[2].strip()
 
     @cached_property
-    def versions(self) -> SpecifierSet | None:
+    def versions(self) -> "SpecifierSet | None":
         """Returns the versions that will do, or None for a line that is not PEP 508."""
         from packaging import requirements
 
@@ -73,7 +71,7 @@ class Requirement:
         return all(self.clause_allows(clause, version) for clause in self.versions or ())
 
     @staticmethod
-    def clause_allows(clause: Specifier, version: str | None) -> bool:
+    def clause_allows(clause: "Specifier", version: str | None) -> bool:
         try:
             return not release_of(version) or clause.contains(str(version), prereleases=True)
         except ValueError:

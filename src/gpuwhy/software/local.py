@@ -1,11 +1,10 @@
 """Software from a path on disk: a binary, an archive, a folder or a saved scan."""
 
-from __future__ import annotations
-
 import os
 from typing import NamedTuple
 
 from gpuwhy.model.errors import FormatError, InputError, cause_of
+from gpuwhy.model.kinds import SourceKind
 from gpuwhy.model.progress import Progress
 from gpuwhy.model.software import Problem, Software
 from gpuwhy.software.cache import Cache, file_key
@@ -13,8 +12,9 @@ from gpuwhy.software.contents import INSIDE, Contents
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from gpuwhy.model.kinds import SourceKind
     from gpuwhy.software.image.read import Image
+else:
+    Image = object  # the reader of images is slow to import
 
 
 class Found(NamedTuple):

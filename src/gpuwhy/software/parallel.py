@@ -6,25 +6,26 @@ import os
 import pickle
 import signal
 import sys
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from typing import BinaryIO, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from typing import BinaryIO, Generic, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-MOST_WORKERS = 4  # each holds up to 30 MB
+_MOST_THREADS = 4  # each holds up to 30 MB of a stream
+_MOST_PROCESSES = 8
 _MOST_BATCHES = 1024  # their numbers must fit in a pipe
 
 
-def workers() -> int:
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-    return min(cores or 1, MOST_WORKERS)
+def cores() -> int:
+    return (len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()) or 1
 
 
 def in_threads(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """The results, in no fixed order. The first exception, Ctrl-C included, stops the rest."""
+    import threading
+
     waiting = list(reversed(items))
     results: list[R] = []
     errors: list[BaseException] = []
@@ -40,7 +41,8 @@ def in_threads(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
             except BaseException as error:
                 errors.append(error)
 
-    threads = [threading.Thread(target=drain, daemon=True) for _ in range(workers() - 1)]
+    others = range(min(cores(), _MOST_THREADS) - 1)
+    threads = [threading.Thread(target=drain, daemon=True) for _ in others]
     for thread in threads:
         thread.start()
     drain()
@@ -52,23 +54,59 @@ def in_threads(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     return results
 
 
-def in_processes(
-    work: Callable[[T], R], items: Sequence[T], started: Callable[[int], None]
-) -> list[R]:
-    """The results, in order, for work that holds the interpreter's lock. Give the largest first.
+class Shared(ExitStack, Generic[T, R]):
+    """Work that holds the interpreter's lock. Give the largest items first.
 
-    It forks only a process with one thread. Whatever a child fails to deliver is done again here.
-    `started` is told the index of each item that this process takes up.
+    Children start on it at once, and this process joins them when it asks for the results. It forks
+    only a process with one thread. Whatever a child fails to deliver is done again here.
     """
-    done: dict[int, R] = {}
-    if workers() > 1 and _is_alone():
-        with suppress(OSError):
-            _share(work, items, started, done)
-    for index in range(len(items)):
-        if index not in done:
+
+    def __init__(self, work: Callable[[T], R], items: Sequence[T]) -> None:
+        super().__init__()
+        self._work, self._items = work, items
+        self._queue: int | None = None
+        self._answers: list[BinaryIO] = []
+
+    def __enter__(self) -> Shared[T, R]:
+        children = min(cores(), _MOST_PROCESSES, len(self._items)) - 1
+        if children > 0 and _is_alone():
+            with ExitStack() as started:
+                with suppress(OSError):
+                    self._start(children, started)
+                self.push(started.pop_all())
+        return self
+
+    def results(self, started: Callable[[int], None] = lambda index: None) -> list[R]:
+        """Returns them in order. `started` is told each index that this process takes up."""
+        done = self._do(self._claimed(), started)
+        for answer in self._answers:
+            with suppress(OSError, EOFError, pickle.UnpicklingError):
+                done |= pickle.load(answer)
+        every = range(len(self._items))
+        done |= self._do([index for index in every if index not in done], started)
+        return [done[index] for index in every]
+
+    def _start(self, children: int, started: ExitStack) -> None:
+        self._queue, writer = os.pipe()
+        started.callback(os.close, self._queue)
+        with open(writer, "wb") as numbers:
+            batches = range(min(len(self._items), _MOST_BATCHES))
+            numbers.write(b"".join(number.to_bytes(2, "little") for number in batches))
+        for _ in range(children):
+            pid, answer = _child(lambda: self._do(self._claimed(), lambda index: None))
+            started.callback(_end, pid)
+            self._answers.append(started.enter_context(answer))
+
+    def _claimed(self) -> Iterator[int]:
+        while self._queue is not None and (number := os.read(self._queue, 2)):
+            yield from range(int.from_bytes(number, "little"), len(self._items), _MOST_BATCHES)
+
+    def _do(self, indices: Iterable[int], started: Callable[[int], None]) -> dict[int, R]:
+        done = {}
+        for index in indices:
             started(index)
-            done[index] = work(items[index])
-    return [done[index] for index in range(len(items))]
+            done[index] = self._work(self._items[index])
+        return done
 
 
 def _is_alone() -> bool:
@@ -78,35 +116,10 @@ def _is_alone() -> bool:
         return False
 
 
-def _share(
-    work: Callable[[T], R], items: Sequence[T], started: Callable[[int], None], done: dict[int, R]
-) -> None:
-    step = min(len(items), _MOST_BATCHES)
-    queue, writer = os.pipe()
-    os.write(writer, b"".join(number.to_bytes(2, "little") for number in range(step)))
-    os.close(writer)
-
-    def claimed() -> Iterator[int]:
-        while number := os.read(queue, 2):
-            yield from range(int.from_bytes(number, "little"), len(items), step)
-
-    children: list[tuple[int, BinaryIO]] = []
-    try:
-        for _ in range(workers() - 1):
-            children.append(_child(lambda: {index: work(items[index]) for index in claimed()}))
-        for index in claimed():
-            started(index)
-            done[index] = work(items[index])
-        for _, answer in children:
-            with suppress(EOFError, pickle.UnpicklingError):
-                done |= pickle.load(answer)
-    finally:
-        os.close(queue)
-        for pid, answer in children:
-            answer.close()
-            with suppress(OSError):
-                os.kill(pid, signal.SIGKILL)
-                os.waitpid(pid, 0)
+def _end(pid: int) -> None:
+    with suppress(OSError):
+        os.kill(pid, signal.SIGKILL)
+        os.waitpid(pid, 0)
 
 
 def _child(job: Callable[[], object]) -> tuple[int, BinaryIO]:

@@ -184,14 +184,13 @@ class Scanner:
         before = list(accumulate((member.size for member in members), initial=0))
         if before[-1] < _WORTH_A_PROCESS:
             return merged(map(self.member, members))
-        from gpuwhy.software.parallel import in_processes
+        from gpuwhy.software.parallel import Shared
 
         # Once glibc has freed a block this large, it reuses smaller ones and does not map each
         # anew. That halves the page faults.
         bytes(_LARGEST_REUSED)
-        parts = in_processes(
-            self.member, members, lambda index: self._progress(label, before[index], before[-1])
-        )
+        with Shared(self.member, members) as work:
+            parts = work.results(lambda index: self._progress(label, before[index], before[-1]))
         return merged(parts)
 
 

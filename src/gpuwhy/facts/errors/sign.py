@@ -4,8 +4,6 @@ Phrases and patterns are in lower case. In those of a sign, a space stands for a
 The order of causes is model-labelled from public bug reports.
 """
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple
 
 # guess: a warning that can be false. program: not the setup's fault. symptom: the GPU is not used,

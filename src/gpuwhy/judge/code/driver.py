@@ -3,8 +3,6 @@
 The rules reproduce every answer recorded on real hardware in tests/data/loader.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple

@@ -4,8 +4,6 @@ Working libraries hold modules that cannot load, because they choose code by GPU
 such modules from those that a program will need. They are a heuristic: see docs/verdicts.md.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A package's verdict from its files'. No rule names a package: see docs/verdicts.md."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """One cause, and what it does to the packages that meet it at first hand."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Packages that are installed together, their files, and which files lead to which."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Which of a package's files must load, and what is lost without each of the others."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from functools import cached_property

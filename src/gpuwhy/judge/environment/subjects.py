@@ -1,7 +1,5 @@
 """What the user asked about, and how a fault of one package reaches those that use it."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from typing import Literal, NamedTuple

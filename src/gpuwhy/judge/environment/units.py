@@ -1,7 +1,5 @@
 """Splits Software into what gets a verdict: each package, with its own files."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from typing import NamedTuple
 

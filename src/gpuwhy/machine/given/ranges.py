@@ -10,12 +10,12 @@ from gpuwhy.machine.given.names import LONGEST, read_typed
 from gpuwhy.model.errors import UsageError
 
 _OPEN = re.compile(
-    r"(?:>=|\N{GREATER-THAN OR EQUAL TO})(?P<a>.+)"
+    r"(?:>=|\u2265)(?P<a>.+)"
     r"|(?P<b>.+?)(?:\+|\.\.| (?:or|and) (?:newer|later|higher|above|up))",
     re.IGNORECASE,
 )
 # A hyphen is part of many names, so it joins only capabilities.
-_CLOSED = re.compile(r"(.*[^.])(?:\.\.| to )([^.].*)|(\d+\.\d) ?[-\N{EN DASH}] ?(\d+\.\d)")
+_CLOSED = re.compile(r"(.*[^.])(?:\.\.| to )([^.].*)|(\d+\.\d) ?[-\u2013] ?(\d+\.\d)")
 # A name covers whatever follows it, so these would be dropped in silence.
 _OTHER_BOUND = re.compile(r"[<>+\u2264\u2265]|\b(?:older|earlier|lower|below|newer|later|up to)\b")
 _MAJOR = re.compile(r"(\d{1,2})\.[x*]", re.ASCII)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from functools import cached_property
 
 from gpuwhy.facts.libraries import is_component
 from gpuwhy.facts.versions import release_of
@@ -19,9 +20,16 @@ from gpuwhy.model.software import Binary, CodeFile, Problem
 from gpuwhy.record import Record
 from gpuwhy.software import mentions
 from gpuwhy.software.environment.files import PackageFiles, key_of
-from gpuwhy.software.environment.imports import imports_of, with_loading
+from gpuwhy.software.environment.imports import (
+    Walked,
+    can_be_cached,
+    imports_of,
+    walk,
+    with_loading,
+)
 from gpuwhy.software.environment.modules import Modules
 from gpuwhy.software.environment.packages import Installed, Owners
+from gpuwhy.software.parallel import Shared
 from gpuwhy.tree.base import Tree
 
 Units = dict[str | None, dict[str, Binary]]  # binaries by their package and path
@@ -30,6 +38,7 @@ Units = dict[str | None, dict[str, Binary]]  # binaries by their package and pat
 # __multiarray_api.h of 1.26 and 2.0; pybind11's numpy.h.
 _NUMPY = rb"numpy\.(?:_?core(?:\._?multiarray[a-z_ ]*)?)"
 _OF_THE_C_API = "numpy.core._multiarray_umath"
+_WORTH_A_PROCESS = 6  # packages
 
 
 class _Named(Record):
@@ -49,25 +58,43 @@ class Evidence:
     ) -> None:
         self._owners, self._units, self._owner_of = owners, units, owner_of
         self._files = {installed.package.name: files_of(installed) for installed in chosen}
+        self._walked: dict[str, Walked] = {}
+        self._too_old: dict[str, list[Unmet]] = {}
 
-    def imports(self, off_path: Sequence[Unmet]) -> dict[str, Imports]:
-        """Returns the imports of each package that uses a GPU, or requires one which does."""
+    @contextmanager
+    def reading_meanwhile(self) -> Iterator[None]:
+        """Lets other processes read the packages while this one does something else."""
+        # No snapshot sees what a child reads, so a child gets only those that a label vouches for.
+        wanted = filter(self._is_to_be_read, self._concerned)
+        names = [name for name in wanted if can_be_cached(self._files[name])]
+        names = names if len(names) >= _WORTH_A_PROCESS else []
+        with Shared(lambda name: (walk(self._files[name]), self._for_numpy_1(name)), names) as work:
+            yield
+            for name, answers in zip(names, work.results(), strict=True):
+                self._walked[name], self._too_old[name] = answers
+
+    @cached_property
+    def _concerned(self) -> dict[str, list[str]]:
+        """Returns each package that uses a GPU, or requires one which does, with its users."""
         users = self._users()
         concerned = list(filter(None, self._units))
         for name in concerned:
             concerned += [user for user in users.get(name, ()) if user not in concerned]
-        in_doubt = self._in_doubt(off_path, {name: users.get(name, []) for name in concerned})
-        names = list(filter(self._is_to_be_read, dict.fromkeys([*concerned, *in_doubt])))
-        if not names:
-            return {}
+        return {name: users.get(name, []) for name in concerned}
+
+    def imports(self, off_path: Sequence[Unmet]) -> dict[str, Imports]:
+        """Returns the imports of each package that uses a GPU, or requires one which does."""
+        in_doubt = self._in_doubt(off_path, self._concerned)
         modules = {name: Modules(files) for name, files in self._files.items()}
-        read = imports_of([self._files[name] for name in names], self._owners.providers, modules)
-        found = dict(zip(names, read, strict=True))
-        for name in names:
+        found = {}
+        for name in filter(self._is_to_be_read, dict.fromkeys([*self._concerned, *in_doubt])):
+            files = self._files[name]
+            walked = self._walked.get(name) or walk(files)
+            found[name] = imports_of(files, walked, self._owners.providers, modules)
             if self._owners.has_other_sources:
                 found[name] = found[name]._replace(absent=())
             if name in in_doubt and record_of(name).finds_wheels is None:
-                found[name] = with_loading(found[name], self._files[name], in_doubt[name])
+                found[name] = with_loading(found[name], files, in_doubt[name])
         return found
 
     def _is_to_be_read(self, name: str) -> bool:
@@ -122,10 +149,14 @@ class Evidence:
 
     def for_numpy_1(self) -> Iterator[Unmet]:
         """Yields the extensions that the installed NumPy is too new for."""
-        numpy = self._owners.find("numpy")
+        for name in self._files:
+            yield from self._too_old[name] if name in self._too_old else self._for_numpy_1(name)
+
+    def _for_numpy_1(self, name: str) -> list[Unmet]:
+        numpy = self._owners.find("numpy") if name in self._units else None
         if numpy and release_of(numpy.package.version) >= (2,):
-            for name, files in self._files.items():
-                yield from for_numpy_1(files, self._units.get(name, {}).values())
+            return list(for_numpy_1(self._files[name], self._units[name].values()))
+        return []
 
 
 def by_owner(files: Iterable[CodeFile], owners: Mapping[str, str]) -> dict[str, list[CodeFile]]:

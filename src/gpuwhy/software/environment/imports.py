@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from itertools import accumulate, filterfalse, product
 
 from gpuwhy.facts.libraries import library_stem, normal_name, toolkit_family
@@ -16,7 +16,6 @@ from gpuwhy.software.environment.modules import Modules
 from gpuwhy.software.environment.packages import Installed
 
 MOST_MODULES = 300  # of one package; what lies deeper is taken not to be imported
-_WORTH_A_PROCESS = 6  # packages
 # What some Pythons have in their standard library, and this one may not.
 _OF_SOME_PYTHON = frozenset(
     "aifc annotationlib asynchat asyncore audioop cgi cgitb chunk compression crypt "  # noqa: SIM905
@@ -31,7 +30,7 @@ _PATCHES = (
 )
 
 
-class _Walked(Record):
+class Walked(Record):
     extensions: tuple[str, ...]
     foreign: tuple[str, ...]  # top-level modules
     asked: tuple[str, ...]  # of those: "module:name", or "module:" for a plain import
@@ -42,43 +41,31 @@ class _Loading(Record):
     libraries: tuple[str, ...]
 
 
+def can_be_cached(files: PackageFiles) -> bool:
+    """Tells whether a change of the package would show without reading its modules."""
+    return _label(files, "imports") is not None
+
+
+def walk(files: PackageFiles) -> Walked:
+    """Follows the imports within one package."""
+    label = _label(files, "imports")
+    walked = files.cache.get(label, Walked)
+    if walked is None:
+        walked = _Walk(files).result()
+        files.cache.put(label, walked)
+    return walked
+
+
 def imports_of(
-    packages: Sequence[PackageFiles],
+    files: PackageFiles,
+    walked: Walked,
     providers: Mapping[str, str | None],
     modules: Mapping[str, Modules],
-) -> list[Imports]:
+) -> Imports:
     """`providers` gives the package of each top-level module; None where several share it.
 
     `modules` has those of each package.
     """
-    walks = zip(packages, _walks_of(packages), strict=True)
-    return [_resolved(files, walked, providers, modules) for files, walked in walks]
-
-
-def _walks_of(packages: Sequence[PackageFiles]) -> list[_Walked]:
-    labels = {files: _label(files, "imports") for files in packages}
-    known = {files: files.cache.get(label, _Walked) for files, label in labels.items()}
-
-    def walk(files: PackageFiles) -> _Walked:
-        walked = _Walk(files).result()
-        files.cache.put(labels[files], walked)
-        return walked
-
-    # No snapshot sees what a child reads, so a child gets only those that a label vouches for.
-    apart = [files for files in packages if labels[files] and not known[files]]
-    if len(apart) >= _WORTH_A_PROCESS:
-        from gpuwhy.software.parallel import in_processes
-
-        known |= zip(apart, in_processes(walk, apart, lambda _: None), strict=True)
-    return [known[files] or walk(files) for files in packages]
-
-
-def _resolved(
-    files: PackageFiles,
-    walked: _Walked,
-    providers: Mapping[str, str | None],
-    modules: Mapping[str, Modules],
-) -> Imports:
     dropped, absent = {}, []
     for module, _, name in (asked.partition(":") for asked in walked.asked):
         top = module.partition(".")[0]
@@ -147,7 +134,7 @@ class _Walk:
         self._asked: dict[str, None] = {}
         self._patches = False
 
-    def result(self) -> _Walked:
+    def result(self) -> Walked:
         extensions: dict[str, None] = {}
         foreign: dict[str, None] = {}
         queue = entry_points(self._files.installed)
@@ -167,7 +154,7 @@ class _Walk:
         outside = (name for name in foreign if name not in sys.stdlib_module_names)
         # Of several top-level modules a user may need only one, and a patch may supply a name.
         sure = len(entry_points(self._files.installed)) == 1 and not self._patches
-        return _Walked(
+        return Walked(
             extensions=tuple(extensions),
             foreign=tuple(sorted(outside)),
             asked=tuple(self._asked) if sure else (),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from typing import TypeVar
 
 from gpuwhy.facts.libraries import (
@@ -222,15 +223,18 @@ class Installation:
         owners = {real: owner for path, owner in listed.items() if (real := self._tree.file(path))}
         owners.update(listed)
         units = self._gpu_units(owners, chosen)
-        links = self._simulate(units, packages, owners, chosen)
+        evidence = None
+        if self.owners and self._tree.seekable:
+            evidence = Evidence(self.owners, chosen, units, owners, self._files_of)
+        with evidence.reading_meanwhile() if evidence else nullcontext():
+            links = self._simulate(units, packages, owners, chosen)
         code_files = [file for part in self._parts for file in part.files]
         errors = [error for part in self._parts for error in part.errors]
         unmet = [*links.unmet, *(each for installed in chosen for each in self._gone(installed))]
         hiders: list[Hider] = []
-        if self.owners and self._tree.seekable:
+        if evidence:
             for_gpus = (installed for installed in chosen if installed.package.name in units)
             hiders += hiders_of(self._tree, for_gpus, self._env, self._cwd)
-            evidence = Evidence(self.owners, chosen, units, owners, self._files_of)
             imports = evidence.imports(links.off_path)
             packages = [package._replace(imports=imports.get(package.name)) for package in packages]
             code_files, errors = evidence.with_mentions(code_files), evidence.with_hashes(errors)

@@ -17,7 +17,7 @@ from gpuwhy.software.cache import Cache
 from gpuwhy.software.contents import Contents
 from gpuwhy.software.environment.evidence import for_numpy_1
 from gpuwhy.software.environment.files import PackageFiles
-from gpuwhy.software.environment.imports import imports_of, with_loading
+from gpuwhy.software.environment.imports import imports_of, walk, with_loading
 from gpuwhy.software.environment.packages import Owners
 from gpuwhy.software.local import read_file
 from gpuwhy.tree.base import ListedTree
@@ -102,7 +102,7 @@ def _with_evidence(scan: WheelScan, tree: _Unpacked) -> WheelScan:
     )
     imports = None
     if installed.tops and package.has_python and record.kind != "foundation":
-        imports = imports_of([files], {}, {})[0]._replace(absent=())
+        imports = imports_of(files, walk(files), {}, {})._replace(absent=())
         named = {name for binary in binaries for name in (*binary.needed, binary.soname or "")}
         if scan.concerns_gpus and record.finds_wheels is None:
             imports = with_loading(imports, files, named - {""})
