@@ -74,7 +74,7 @@ class Gatherer(ExitStack):
         self.not_checked: list[str] = []  # what a list names, but has no wheel
         self.alone: list[str] = []  # the requirements whose dependencies were not followed
         self._announce = announce
-        self._files_needed, self._programs = files_needed, programs
+        self._files_needed, self.programs = files_needed, programs
         self._python, self._env = os.fspath(python) if python else None, env or {}
         self._asked: list[str] = []
         self._platforms, self._extras = platforms, as_list(extras)
@@ -136,17 +136,17 @@ class Gatherer(ExitStack):
         software = found.software
         lone = software.kind == "file" and found.location == software.name
         loads = any(binary.needed or binary.role == "program" for binary in software.binaries)
-        if not (self._programs and lone and loads):
+        if not (self.programs and lone and loads):
             return found
         from gpuwhy.machine.host import current
         from gpuwhy.software.program import with_libraries
 
-        env, here = {**current().environ, **self._env}, self._programs == "here"
+        env, here = {**current().environ, **self._env}, self.programs == "here"
         return with_libraries(found, env, self.cache, self.progress, runs_here=here)
 
     def _on_path(self, name: str) -> list[Found]:
         """A bare name is a program only where no installed package of that name has GPU code."""
-        if not self._programs:
+        if not self.programs:
             return []
         from gpuwhy.machine.host import current
         from gpuwhy.software.program import find_program, is_script
@@ -169,7 +169,7 @@ class Gatherer(ExitStack):
 
     def _installed(self, name: str) -> list[Found]:
         """All such names are read at the end, as one, since they share dependencies."""
-        self.environments.require(name, nor_on_path=bool(self._programs))
+        self.environments.require(name, nor_on_path=bool(self.programs))
         self._asked.append(name)
         return []
 
@@ -204,7 +204,7 @@ class Gatherer(ExitStack):
             keep=self,
             announce=self._announce,
             files_needed=self._files_needed,
-            to_judge=self._programs is not None,
+            to_judge=self.programs is not None,
             notes=self.notes,
             not_checked=self.not_checked,
             lines=self.alone,
@@ -245,7 +245,7 @@ class Gatherer(ExitStack):
         from gpuwhy.machine.host import current
 
         specs, lists = split_targets(as_list(targets), as_list(requirements))
-        texts, here = texts_of(lists), self._programs == "here"
+        texts, here = texts_of(lists), self.programs == "here"
         env = {**(current().environ if here else {}), **self._env}
         version = (
             None if self._python_version else users_python(self.environments, bool(self._python))

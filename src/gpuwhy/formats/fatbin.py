@@ -24,6 +24,7 @@ _CONTAINER = struct.Struct("<8sQ")  # magic, bytes of entries
 # kind, header size, stored size, compressed size, minor, major, target, flags, inflated size
 _ENTRY = struct.Struct("<H2xIQI4xHHI8xQ8xQ")
 _CONCAT = struct.Struct("<I4x")  # sub-entries that follow
+HEAD_BYTES = _CONTAINER.size + _ENTRY.size
 
 _OLD_COMPRESSION, _LZ4, _ZSTD = 0x1000 | 0x4000, 0x2000, 0x8000
 _SUFFIX_A, _SUFFIX_F = 0x100000, 0x200000
@@ -63,9 +64,14 @@ class DamagedError(FormatError):
         self.at = at
 
 
-def read_container(data: Bytes, offset: int, limit: int) -> tuple[list[Entry], int]:
-    """Walks the headers of the container at `offset`. Returns its entries and its end."""
-    header = data.peek(offset, _CONTAINER.size + _ENTRY.size)
+def read_container(
+    data: Bytes, offset: int, limit: int, head: bytes = b""
+) -> tuple[list[Entry], int]:
+    """Walks the headers of the container at `offset`. Returns its entries and its end.
+
+    `head` is what the caller has read from there already.
+    """
+    header = head[:HEAD_BYTES] if len(head) >= HEAD_BYTES else data.peek(offset, HEAD_BYTES)
     if len(header) < _CONTAINER.size or not header.startswith(MAGIC):
         raise DamagedError("no fatbin starts", offset)
     at = first = offset + _CONTAINER.size

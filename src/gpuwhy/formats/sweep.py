@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from gpuwhy.formats import fatbin
 from gpuwhy.formats.modules import LOOK_BACK, Module, bare_cubin
@@ -11,32 +12,40 @@ from gpuwhy.formats.needles import Needle
 from gpuwhy.formats.source import CHUNK, Bytes, InMemory
 from gpuwhy.model.errors import FormatError
 
-_PADDING = 64
+_NEAR = 64 + fatbin.HEAD_BYTES  # the usual padding, and what follows it
 _FIRST_BLOCK = 4096
 _ELF = b"\x7fELF\x02\x01\x01"
 _CUBIN = re.compile(re.escape(_ELF) + rb"[\x33\x41].{10}\xbe\x00", re.DOTALL)
 _FATBINS, _ELF_FILES = Needle(fatbin.MAGIC), Needle(_ELF)
 _CUBIN_HEADER = 64
 _LARGEST_EMBEDDED = LOOK_BACK  # a bare cubin states its size only in its last bytes
+_module = partial(tuple.__new__, Module)  # twice as fast as calling the class
 
 
 def sweep(data: Bytes, start: int, end: int) -> Iterator[Module]:
     """Code that handles fatbins holds the magic too, so a hit counts only if its images tile it."""
     at = start
-    while (hit := _next_hit(data, at, end)) is not None:
-        at, is_fatbin = hit
+    while at < end:
+        near = data.peek(at, min(_NEAR, end - at))
+        head = near.lstrip(b"\0")
+        if is_fatbin := head.startswith(fatbin.MAGIC):  # modules usually touch, or nearly
+            at += len(near) - len(head)
+        elif hit := _next_hit(data, at, end):
+            (at, is_fatbin), head = hit, b""
+        else:
+            return
+        module: Module | None
         try:
-            module, at = _fatbin(data, at, end) if is_fatbin else _cubin(data, at, end)
+            if is_fatbin:
+                entries, after = fatbin.read_container(data, at, end, head)
+                module, at = _module((at, after, entries, False)), after
+            else:
+                module, at = _cubin(data, at, end)
         except fatbin.DamagedError as damage:
             at = max(at + 1, damage.at)  # never back over headers that were sound
             continue
         if module:
             yield module
-
-
-def _fatbin(data: Bytes, at: int, limit: int) -> tuple[Module, int]:
-    entries, end = fatbin.read_container(data, at, limit)
-    return Module(at, end, entries), end
 
 
 def _cubin(data: Bytes, at: int, limit: int) -> tuple[Module | None, int]:
@@ -54,9 +63,6 @@ def _cubin(data: Bytes, at: int, limit: int) -> tuple[Module | None, int]:
 
 
 def _next_hit(data: Bytes, at: int, end: int) -> tuple[int, bool] | None:
-    near = data.peek(at, min(_PADDING, end - at))
-    if (rest := near.lstrip(b"\0")).startswith(fatbin.MAGIC):
-        return at + len(near) - len(rest), True  # modules usually touch, or nearly
     size = _FIRST_BLOCK
     while at < end:
         block = data.peek(at, min(size + _CUBIN_HEADER, end - at))

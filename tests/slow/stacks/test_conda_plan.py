@@ -179,8 +179,8 @@ def planned_commands(shell, prefix):
     return [step["command"] for step in check(shell, prefix, code=1)["plan"] if step.get("command")]
 
 
-# Under driver 550 conda rules out CUDA 13 by itself. Under a newer one, only the command does.
-@pytest.mark.parametrize("cuda", ["12.4", "13.0"], ids=["on-driver-550", "on-a-newer-driver"])
+# The command is for a machine with driver 550, whatever conda finds where it is pasted.
+@pytest.mark.parametrize("cuda", ["", "13.0"], ids=["with-no-driver", "on-a-newer-driver"])
 @pytest.mark.parametrize(
     "history",
     [
@@ -207,6 +207,6 @@ def test_plan_stops_rather_than_remove_a_torchvision_that_has_no_such_build(shel
     publish(tmp_path, without="torchvision-0.25.0-cuda129")
     create(shell, prefix, "pytorch torchvision")
     (command,) = planned_commands(shell, prefix)
-    said = shell(f"{command} 2>&1 || true", cuda="12.4")
+    said = shell(f"{command} 2>&1 || true")
     assert builds_in(prefix) == {"pytorch": "cpu", "torchvision": "cpu"}
     assert "Could not solve" in said

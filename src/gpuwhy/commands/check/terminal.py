@@ -54,6 +54,7 @@ def add_commands(
     terminal = Terminal(
         shell=windows_shell if os.name == "nt" and "MSYSTEM" not in env else "posix",
         conda=conda,
+        elsewhere=gatherer.programs == "elsewhere",
         env={name: env[name] for name in ("LD_LIBRARY_PATH", "LD_PRELOAD") if name in env},
     )
     names = {Requirement(line).name for line in gatherer.alone}

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from packaging.specifiers import SpecifierSet
 
+from gpuwhy.facts.capability import Capability
 from gpuwhy.facts.libraries import normal_name
 from gpuwhy.facts.platforms import LINUX_X86_64, system_of
 from gpuwhy.facts.torch.builds import FAMILY
@@ -17,9 +18,11 @@ from gpuwhy.facts.versions import dotted, release_of
 from gpuwhy.frameworks.base import Build
 from gpuwhy.frameworks.builds import Neighbours, build_of
 from gpuwhy.judge.builds.needs import needs_of
+from gpuwhy.judge.code.driver import make_loader
 from gpuwhy.judge.environment.units import units_of
 from gpuwhy.judge.fixes.shell import Terminal
 from gpuwhy.judge.fixes.steps import Workplace
+from gpuwhy.judge.host.rules import effective_cuda
 from gpuwhy.model.environment import Environment, Links
 from gpuwhy.model.machine import Machine
 from gpuwhy.model.requirements import PythonTarget, active_requirements
@@ -45,6 +48,14 @@ NOTHING_PUBLISHED = Published(lambda name, target: ())
 def name_of(package: str | None) -> str:
     name = normal_name(package or "")
     return "torch" if name == "pytorch" else name
+
+
+def _cuda_of(machine: Machine) -> str | None:
+    """Returns the CUDA version of its driver, or else of the newest one for all its GPUs."""
+    capabilities = filter(None, (gpu.compute_capability for gpu in machine.gpus))
+    newest = (make_loader(Capability.parse(each)).cuda for each in capabilities)
+    cuda = effective_cuda(machine) or min(newest, default=None)
+    return dotted(cuda) if cuda else None
 
 
 class Setup:
@@ -78,7 +89,12 @@ class Setup:
         # An environment on this disk is mended here, whichever GPU was asked about.
         if self.in_image or not (self.environment.python or machine.origin == "probe"):
             shell = "powershell" if system_of(self.platform) == "windows" else "posix"
-        self.place = Workplace(environment=self.environment, shell=shell, conda=terminal.conda)
+        self.place = Workplace(
+            environment=self.environment,
+            shell=shell,
+            conda=terminal.conda,
+            cuda=_cuda_of(machine) if terminal.elsewhere or self.in_image else None,
+        )
 
     @cached_property
     def _requirements(self) -> dict[str, dict[str, SpecifierSet]]:

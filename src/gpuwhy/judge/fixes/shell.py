@@ -17,6 +17,7 @@ class Terminal(Record):
     shell: str = "posix"
     conda: str = "conda"  # or the stand-in that is installed
     env: Mapping[str, str] = EMPTY  # the loader's variables
+    elsewhere: bool = False  # it is not on the machine that was judged, as on a login node
 
 
 def set_variable(name: str, value: str | None, shell: str = "posix") -> str:
@@ -26,6 +27,12 @@ def set_variable(name: str, value: str | None, shell: str = "posix") -> str:
     if shell == "cmd":
         return f'set "{name}={value or ""}"'
     return f"$env:{name} = {'$null' if value is None else _literal(value)}"
+
+
+def with_variable(name: str, value: str, command: str, shell: str = "posix") -> str:
+    if shell == "posix":
+        return f"{name}={quote(value)} {command}"
+    return f"{set_variable(name, value, shell)}\n{command}"
 
 
 def _literal(word: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 
-from gpuwhy.judge.fixes.shell import command_line, quote, set_variable
+from gpuwhy.judge.fixes.shell import command_line, quote, set_variable, with_variable
 from gpuwhy.model.environment import Environment
 from gpuwhy.model.finding import Fix, Remedy
 from gpuwhy.record import Record
@@ -16,6 +16,7 @@ class Workplace(Record):
     environment: Environment
     shell: str = "posix"
     conda: str = "conda"  # or the stand-in that is installed
+    cuda: str | None = None  # of the driver that the environment is for, if that is not here
 
 
 class Step(Record):
@@ -67,7 +68,11 @@ class CondaInstall(Step):
         if not prefix or ".pixi" in prefix:
             return None
         start = [place.conda, "install", "-y", "-p", prefix, "-c", "conda-forge"]
-        return command_line([*start, *["--force-reinstall"] * self.again, *self.specs], place.shell)
+        line = command_line([*start, *["--force-reinstall"] * self.again, *self.specs], place.shell)
+        # conda solves for the driver that it finds, and with none refuses the builds for CUDA.
+        if place.cuda:
+            return with_variable("CONDA_OVERRIDE_CUDA", place.cuda, line, place.shell)
+        return line
 
 
 class CondaCreate(Step):
