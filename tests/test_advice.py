@@ -12,6 +12,7 @@ from gpuwhy.commands.completion.cli import parsers_in, whole_parser
 from tests.support import boot_machines
 from tests.support.fake_driver import gpu
 from tests.support.fake_host import bare_metal
+from tests.support.index import forget_installer_settings, serve_index
 from tests.support.paths import ROOT
 
 SOURCE = Path(gpuwhy.__file__).parent
@@ -111,6 +112,29 @@ def test_shared_advice_fits_the_command_that_prints_it(line, cli):
     run = cli(*line.split())
     assert list(wrong_commands(run.out + run.err)) == []
     assert wrong_options(run.out + run.err, line.split()[0]) == set()
+
+
+@pytest.mark.parametrize("folder", ["fetch", "machine/fleet", "machine/given/pasted"])
+def test_code_that_unlike_commands_share_names_no_bare_option(folder):
+    paths = (SOURCE / folder).rglob("*.py")
+    sentences = (text for path in paths for text in texts_in(path) if text.count(" ") > 1)
+    unquoted = (re.sub("`.*?`", "", text) for text in sentences)
+    assert [text for text in unquoted if wrong_options(text) & options_of("check")] == []
+
+
+@pytest.mark.parametrize("command", ["selftest --load", "report", "scan"])
+@pytest.mark.parametrize(
+    ("target", "option"), [("demo==1", "--platform"), ("torch==2+cu126", "--index-url")]
+)
+def test_advice_on_a_wheel_fits_the_command(command, target, option, cli, monkeypatch, tmp_path):
+    forget_installer_settings(monkeypatch, tmp_path)
+    with serve_index() as index:
+        monkeypatch.setenv("PIP_INDEX_URL", index.url)
+        index.add("demo-1-py3-none-linux_s390x.whl")
+        index.add("torch-1-py3-none-any.whl")
+        run = cli(*command.split(), target)
+    assert (run.code, f"`gpuwhy check {option}" in run.err) == (2, True)
+    assert wrong_options(run.err, command.split()[0]) == set()
 
 
 def test_a_waived_finding_is_not_called_an_error(cli):

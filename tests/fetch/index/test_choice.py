@@ -57,7 +57,11 @@ def test_tags_are_ranked_as_packaging_orders_them(minor):
 @pytest.mark.parametrize(
     ("spec", "options", "message"),
     [
-        ("demo==1.0", {"platform": "windows"}, r"1.0 has wheels for linux-x86_64 \(see --platform"),
+        (
+            "demo==1.0",
+            {"platform": "windows"},
+            r"1.0 has wheels for linux-x86_64 \(see .*--platform",
+        ),
         ("demo==1.0", {"python_version": "3.9"}, "no wheel for Python 3.9 on linux-x86_64.* cp311"),
         ("demo==7", {}, "no such version; the newest are 1.0, 2.0$"),
         ("demo==2.0", {}, "only a source archive, and gpuwhy builds nothing"),

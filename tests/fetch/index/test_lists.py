@@ -105,7 +105,7 @@ def test_uv_lock(options, expected):
     found = listing((DATA / "uv.lock").read_text(), "uv.lock", **options)
     assert (names(found), found.problems) == (expected.split(), [])
     assert all(file.sha256 for file in found.files)
-    assert "--extra would add" in found.notes[0]
+    assert "`check --extra` would add" in found.notes[0]
 
 
 def test_pylock_chooses_by_marker_and_tag():

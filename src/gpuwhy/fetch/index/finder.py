@@ -202,4 +202,4 @@ def _torch_hint(name: str, specifier: SpecifierSet, asked: list[str]) -> str:
     backend = re.search(r"\+(cu\d+|cpu)\b", str(specifier))
     if not (backend and name.startswith("torch")) or any(backend[1] in url for url in asked):
         return ""
-    return f"; for +{backend[1]} builds add --index-url {TORCH_INDEX}{backend[1]}"
+    return f"; for +{backend[1]} builds see `gpuwhy check --index-url {TORCH_INDEX}{backend[1]}`"

@@ -30,6 +30,7 @@ from gpuwhy.fetch.index.settings import (
     only_index,
     with_file_options,
 )
+from gpuwhy.fetch.index.wheels import CHOOSE_PYTHON
 from gpuwhy.model.errors import FormatError, InputError
 from gpuwhy.model.progress import Progress, no_progress
 from gpuwhy.model.secrets import public
@@ -194,7 +195,9 @@ def _by_name(wanted: Iterable[Wanted]) -> list[Wanted]:
 
 def _about_extras(path: str, optional: Sequence[str]) -> list[str]:
     names = ", ".join(optional)
-    return [f"{public(path)} has extras or groups that --extra would add: {names}"] * bool(names)
+    return [f"{public(path)} has extras or groups that `check --extra` would add: {names}"] * bool(
+        names
+    )
 
 
 def _add_lock(
@@ -207,7 +210,7 @@ def _add_lock(
         if not (python.assumed and able):
             raise FormatError(f"it is for Python {needs}, not 3.{python.minor}")
         finder.python = min(able, key=lambda each: abs(each.minor - python.minor))
-        listing.notes.append(f"{path} was read for {finder.python}; --python-version chooses")
+        listing.notes.append(f"{path} was read for {finder.python}; {CHOOSE_PYTHON}")
     folder = os.path.dirname(path)
     lock = parse_lock(document, folder, finder.python, extras, _default_groups(folder))
     for package in lock.packages:

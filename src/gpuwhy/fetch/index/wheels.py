@@ -17,6 +17,8 @@ from gpuwhy.fetch.index.simple import Link
 from gpuwhy.model.errors import FormatError
 
 NEVER_BUILDS = "gpuwhy builds nothing; build its wheel, then check that"
+# Advice names a command with its option, as `selftest`, `explain` and `report` choose wheels too.
+CHOOSE_PYTHON = "see `gpuwhy check --python-version`"
 _SDIST = re.compile(r"(.+)-([^-]+)\.(?:tar\.(?:gz|bz2|xz)|tgz|zip)")
 _MINORS = range(20, 5, -1)
 
@@ -134,7 +136,7 @@ def notes_on(
     if best.link.yanked is not None:
         yield f"{name} was {_yanked(best.link)}"
     if used != asked:
-        yield f"no wheel fits {asked}, so {name} stands in; --python-version chooses"
+        yield f"no wheel fits {asked}, so {name} stands in; {CHOOSE_PYTHON}"
     sources = [
         each.version
         for each in others
@@ -163,14 +165,14 @@ def _why_none(usable: list[Release], python: Interpreter) -> NoWheelError:
         return SourceOnlyError(f"{version} has only a source archive, and {NEVER_BUILDS}")
     here = [tag for tag in tags if tag.platform == "any" or _spelled(tag) == python.platform]
     if not here:
-        has = f"{', '.join(sorted(set(map(_spelled, tags))))} (see --platform)"
+        has = f"{', '.join(sorted(set(map(_spelled, tags))))} (see `gpuwhy check --platform`)"
     elif python.rank(here):
         needs = {each.link.requires_python for each in usable if each.version == version}
-        has = f"Python {max(needs)} (see --python-version)"
+        has = f"Python {max(needs)} ({CHOOSE_PYTHON})"
     else:
         pythons = sorted({tag.interpreter for tag in here}, key=lambda name: (len(name), name))
         systems = sorted({tag.platform for tag in here})
-        has = f"{', '.join(pythons)} on {', '.join(systems)} (see --python-version)"
+        has = f"{', '.join(pythons)} on {', '.join(systems)} ({CHOOSE_PYTHON})"
     return NoWheelError(f"no wheel for {python}; {version} has wheels for {has}")
 
 

@@ -23,7 +23,7 @@ from gpuwhy.model.wording import counted
 
 WHAT_TO_PASTE = (
     "paste the output of `gpuwhy probe --json`, `nvidia-smi`, `nvidia-smi -L`, "
-    "`python -m torch.utils.collect_env` or `lspci -nn`, or name the GPU with --gpu"
+    "`python -m torch.utils.collect_env` or `lspci -nn`, or name the GPU with `gpuwhy check --gpu`"
 )
 LONGEST = 4 << 20
 MOST_REPORTS = 100
@@ -272,10 +272,11 @@ def _note_on(gpu: Gpu) -> str | None:
         raise FormatError(
             f"{gpu.name!r} could be several GPUs: paste the output of "
             "`nvidia-smi --query-gpu=name,compute_cap,driver_version --format=csv`, "
-            "or use --gpu and --driver instead"
+            "or describe the machine with `gpuwhy check --gpu NAME --driver VERSION`"
         )
     return (
-        f"{gpu.name or gpu.pci_id} is a GPU that gpuwhy does not know; --gpu takes its capability"
+        f"{gpu.name or gpu.pci_id} is a GPU that gpuwhy does not know; "
+        "`gpuwhy check --gpu` takes its capability"
     )
 
 
