@@ -27,9 +27,10 @@ def names(found):
 
 @pytest.fixture
 def stocked(index):
+    """Its wheels are real, as uv takes any other file for a cut download, and retries slowly."""
     for name in "abcd":
         for version in "12":
-            index.add(f"{name}-{version}-py3-none-any.whl", version.encode())
+            index.add(*make_wheel(name, version))
     return index
 
 
@@ -40,7 +41,7 @@ def test_includes_constraints_markers_and_hashes(stocked, encoding):
     Path("more/limits.txt").write_text("b<2\nd<2\n")
     text = f"""# pinned\r
 a>0 \\\r
-    --hash=sha256:{sha256(b"1")} \\\r
+    --hash=sha256:{sha256(make_wheel("a", "1")[1])} \\\r
     --hash sha256:00\r
     # via nothing\r
 --requirement=more/base.txt
@@ -71,13 +72,15 @@ def test_one_bad_line_does_not_hide_the_rest(stocked):
 
 
 def test_index_lines_apply_to_the_whole_file(stocked, other, monkeypatch):
-    other.add("a-3-py3-none-any.whl")
+    other.add(*make_wheel("a", "3"))
     other.login = "ann:pw"
     monkeypatch.setenv("TOKEN", "pw")
     text = f"a\n-i {other.with_login('ann:${TOKEN}')}\n"
     assert names(listing(text)) == ["a-3"]
     assert names(listing(text, index_url=stocked.url)) == ["a-2"]
-    assert names(listing(text.replace("-i", "--extra-index-url") + "b")) == ["a-3", "b-2"]
+    both = listing(text.replace("-i", "--extra-index-url") + "b")
+    assert names(both) == ["a-3", "b-2"]
+    assert "would not take these together" not in str(both.notes)
 
 
 def test_paths_and_urls_are_held_to_their_hashes(stocked):
