@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import base64
+import io
 import netrc
 import os
 import subprocess
+from dataclasses import dataclass
 from itertools import takewhile
 from urllib.parse import quote, unquote, urlsplit
+
+from gpuwhy.formats.text import decode_text, decode_utf8
+from gpuwhy.model.errors import cause_of
 
 Origin = tuple[str, str, int]
 Login = tuple[str, str | None]
@@ -36,13 +41,22 @@ def basic(user: str, password: str | None) -> str:
     return "Basic " + base64.b64encode(f"{user}:{password or ''}".encode()).decode()
 
 
+@dataclass(frozen=True, repr=False)
+class Netrc:
+    """The user's netrc file. As for pip, a bad one matters only once a server asks for a login."""
+
+    logins: dict[str, Login]  # by host
+    text: str = ""
+    problem: str | None = None
+
+
 class Credentials:
     """A login goes only to the scheme, host and port that it was given for."""
 
     def __init__(self, *, keyring: bool = False) -> None:
         self._keyring = keyring
         self._logins: dict[str, Login] = {}
-        self._netrc = _read_netrc()
+        self.netrc = _read_netrc()
 
     def add(self, url: str, login: Login | None = None) -> str:
         """Remembers the login for an address, or the one in it. Returns the bare address."""
@@ -69,7 +83,7 @@ class Credentials:
         origin = origin_of(url)
         # Files often lie beside their index, not under it, so the nearest path on the host wins.
         near = [known for known in list(self._logins) if origin_of(known) == origin]
-        stored = self._netrc.get(origin[1])
+        stored = self.netrc.logins.get(origin[1])
         if not near:
             return stored
         best = max(near, key=lambda known: _shared_parts(known, url))
@@ -87,15 +101,33 @@ def _shared_parts(known: str, url: str) -> int:
     return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
 
-def _read_netrc() -> dict[str, Login]:
-    named = os.environ.get("NETRC")
+def _read_netrc() -> Netrc:
+    named, problem = os.environ.get("NETRC"), None
     for path in [named] if named else ["~/.netrc", "~/_netrc"]:
         try:
-            hosts = netrc.netrc(os.path.expanduser(path)).hosts
-        except (OSError, ValueError, netrc.NetrcParseError):
-            continue  # as pip does; a server that needed it then says so
-        return {host.lower(): (row[0] or row[1] or "", row[2]) for host, row in hosts.items()}
-    return {}
+            with open(os.path.expanduser(path), "rb") as file:
+                text = _netrc_text(file.read())
+            parsed = netrc.netrc(os.devnull)  # its constructor takes no text, and no encoding
+            parsed._parse(path, io.StringIO(text), False)  # type: ignore[attr-defined]
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            problem = problem or f"{path} was not used: {cause_of(error)}"
+        except (ValueError, netrc.NetrcParseError):
+            # The parser's own message quotes a word of the file, which may be a password.
+            problem = problem or f"{path} was not used: it is not in the netrc format"
+        else:
+            rows = parsed.hosts.items()
+            return Netrc(
+                {host.lower(): (row[0] or row[1] or "", row[2]) for host, row in rows}, text
+            )
+    return Netrc({}, problem=problem)
+
+
+def _netrc_text(data: bytes) -> str:
+    """Returns valid UTF-8 as such, since a random password can mislead a guess at the encoding."""
+    text = decode_utf8(data)
+    return decode_text(data) if "\0" in text or "\N{REPLACEMENT CHARACTER}" in text else text
 
 
 def _ask_keyring(service: str, user: str) -> str | None:

@@ -56,8 +56,9 @@ class Reply:
 class StatusError(InputError):
     """The server answered, and refused."""
 
-    def __init__(self, url: str, status: int) -> None:
+    def __init__(self, url: str, status: int, remark: str = "") -> None:
         hint = "; it needs a login, or refused the one given" if status in (401, 403) else ""
+        hint += f"; {remark}" if remark else ""
         words = f"{status} {responses.get(status, '')}".strip()
         super().__init__(url, f"the server answered {words}{hint}")
         self.status = status
@@ -158,6 +159,8 @@ class Client:
                 if response.status in _PASSING:
                     pause = response.headers.get("Retry-After", "")
                     raise _PassingError(StatusError(url, response.status), pause)
+                if response.status == 401 and self.logins and self.logins.netrc.problem:
+                    raise StatusError(url, response.status, self.logins.netrc.problem)
                 yield final, response
             finally:
                 response.close()

@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 
 from gpuwhy.fetch.download import download
-from gpuwhy.fetch.index.locate import locate
+from gpuwhy.fetch.index.locate import locate, locate_list
 from gpuwhy.model.errors import InputError
+from tests.support.index import make_wheel
 
 ONE, TWO = "demo-1.0-py3-none-any.whl", "demo-2.0-py3-none-any.whl"
 
@@ -94,6 +95,32 @@ def test_a_login_is_found_for_an_address_without_one(index, monkeypatch, tmp_pat
     assert "pw" not in repr(remote) + remote.url
     with download(remote) as path:
         assert Path(path).read_bytes() == b"wheel"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+def test_a_netrc_serves_gpuwhy_and_uv_in_any_encoding(index, other, encoding):
+    other.login = "ann:pw"
+    for name, version in ("a1", "a2", "b1"):
+        filename, data = make_wheel(name, version)
+        # Only uv opens the files, and no address of the index carries their host's login.
+        index.add(filename, data, url=other.address + other.add(filename, data))
+    text = "# caf\xe9\r\nmachine 127.0.0.1\r\nlogin ann\r\npassword pw\r\n"
+    Path(".netrc").write_bytes(text.encode(encoding))
+    write("requirements.txt", "a\nb\n")
+    files = locate_list("requirements.txt").files
+    assert [file.filename[:3] for file in files] == ["a-2", "b-1"]
+    with download(files[1]) as path:
+        assert Path(path).read_bytes() == make_wheel("b", "1")[1]
+
+
+def test_a_bad_netrc_is_named_only_when_a_login_is_wanted(index):
+    index.add(ONE)
+    write(".netrc", "machine 127.0.0.1 login ann password open sesame\n")
+    assert found() == ONE
+    index.login = "ann:pw"
+    with pytest.raises(InputError, match=r"401 .*~/\.netrc was not used") as caught:
+        found()
+    assert "sesame" not in str(caught.value)
 
 
 def test_folders_serve_as_indexes_and_are_left_alone(monkeypatch, tmp_path):

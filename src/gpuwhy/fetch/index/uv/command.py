@@ -57,7 +57,7 @@ def compile_lock(job: Job, indexes: Indexes, client: Client) -> str:
         with tempfile.TemporaryDirectory(prefix="gpuwhy-") as folder:
             done = subprocess.run(
                 [*_command(job, indexes), *_inputs(job, indexes, logins, Path(folder))],
-                env=_variables(indexes, client.network),
+                env=_variables(indexes, client.network) | _netrc(logins, Path(folder)),
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
             )
@@ -116,6 +116,14 @@ def _inputs(job: Job, indexes: Indexes, logins: Credentials, folder: Path) -> li
     for kind in ("constraints", "overrides", "excludes"):
         words += [f"--{kind}", saved(kind, lines)] if (lines := getattr(job, kind)) else []
     return words
+
+
+def _netrc(logins: Credentials, folder: Path) -> dict[str, str]:
+    """Returns the variable that gives uv the user's netrc in UTF-8 with no BOM, as it needs."""
+    if not logins.netrc.text:
+        return {}
+    (folder / "netrc").write_text(logins.netrc.text, encoding="utf-8")
+    return {"NETRC": str(folder / "netrc")}
 
 
 def _pinned(job: Job, indexes: Indexes, logins: Credentials) -> list[str]:
