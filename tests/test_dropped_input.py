@@ -4,6 +4,7 @@ import errno
 import json
 import os
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
@@ -11,6 +12,8 @@ import gpuwhy
 from gpuwhy.formats.listings import listed_packages, unread_rows
 from gpuwhy.machine.fleet.files import read_text
 from gpuwhy.machine.fleet.slurm import parse_sinfo
+from gpuwhy.model.kinds import MachineStatus
+from gpuwhy.model.machine import Machine
 from tests.support.environments import Venv, forget_variables
 from tests.support.index import forget_installer_settings
 
@@ -27,13 +30,52 @@ TABLE = "Package Version\n------- -------\nalpha   1.0\n"
         f"NVIDIA Zorg 9, 580.178.04\n{H200}",
         f"index, name, driver_version\n0, {H200}1, Zorg",
         "name\nNVIDIA H200\nNVIDIA Zorg 9\n",
+        "name\nNVIDIA H200\nZorg\n",
+        '"Name"\r\n"Zorg 9"\r\n"H200"\r\n',
+        "NVIDIA H200\nZorg 9\n",
         f"n1: {H200}n2 Tesla Zorg, 580.178.04\n",
     ],
 )
-def test_a_row_of_gpus(text, cli, tmp_path):
+@pytest.mark.parametrize("command", [("check", WHEEL), ("probe",)])
+def test_a_row_of_gpus(text, command, cli, tmp_path):
     (tmp_path / "gpus.csv").write_text(text)
-    run = cli("check", WHEEL, "--machine", tmp_path / "gpus.csv")
+    run = cli(*command, "--machine", tmp_path / "gpus.csv")
     assert (run.code in (2, 3), "Zorg" in run.out + run.err) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "capabilities"),
+    [
+        ("name\nNVIDIA H200\nNVIDIA H200\nGTX 1080\n", ["9.0", "9.0", "6.1"]),
+        ("name\nH200\nT4\n", ["9.0", "7.5"]),
+        ("Hi\n```\nname\nNVIDIA H200\n```\nThanks\n", ["9.0"]),
+        ("name\nNVIDIA H200\nann@box:~$ exit\nlogout\n", ["9.0"]),
+        ("name\nNVIDIA H200\nIt fails here.\nThanks, Ann\n", ["9.0"]),
+        ("NVIDIA H200\nUbuntu 22.04\n", ["9.0"]),
+    ],
+)
+def test_a_column_of_names(text, capabilities):
+    (machine,) = read_text(text)
+    assert [gpu.compute_capability for gpu in machine.gpus] == capabilities
+
+
+@pytest.mark.parametrize("command", [("check", WHEEL), ("probe",)])
+@pytest.mark.parametrize("gpus", [[], [{"name": "H200", "compute_capability": "9.0"}]])
+def test_a_status_from_a_later_release(command, gpus, cli, tmp_path):
+    (tmp_path / "node.json").write_text(json.dumps({"schema": 1, "status": "zorg", "gpus": gpus}))
+    run = cli(*command, "--machine", tmp_path / "node.json")
+    assert (run.code, "does not know the status 'zorg'" in run.out) == (3, True)
+
+
+@pytest.mark.parametrize("status", get_args(MachineStatus))
+def test_every_status_of_this_release_is_known(status):
+    findings = gpuwhy.probe_saved(Machine(status=status)).health[0].findings
+    assert "unknown-status" not in [finding.code for finding in findings]
+
+
+def test_the_health_of_a_probed_gpu_needs_no_table(tmp_path):
+    (tmp_path / "node.json").write_text('{"schema": 1, "gpus": [{"name": "NVIDIA Zorg"}]}')
+    assert gpuwhy.probe_saved(tmp_path / "node.json").verdict == "pass"
 
 
 def test_prose_beside_rows_is_no_gpu():

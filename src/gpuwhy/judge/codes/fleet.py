@@ -19,6 +19,11 @@ CODES = {
         meaning="Kubernetes knows that the node has a GPU, but no label says which.",
         remedy="Install GPU Feature Discovery, or gpuwhy's DaemonSet.",
     ),
+    "unknown-status": Code(
+        meaning="The saved probe has a status that this release does not know, so it may tell of "
+        "a fault.",
+        remedy="Read it with the release of gpuwhy that saved it, or a later one.",
+    ),
     "host-not-checked": Code(
         meaning="The node is known only by its labels, or from a container that was given no GPU, "
         "so faults of its host would go unseen.",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from gpuwhy.facts.health import CHECKS
-from gpuwhy.judge.host.given import given_findings
+from gpuwhy.judge.host.given import given_findings, unread_gpus
 from gpuwhy.judge.host.hardware import state_findings
 from gpuwhy.judge.host.recovery import gravest, recovery_of
 from gpuwhy.judge.host.rules import host_findings
@@ -49,7 +49,7 @@ def faults_of(machine: Machine) -> list[Finding]:
 def judge_health(machine: Machine) -> HealthResult:
     of_hardware = hardware_findings(machine)
     errors = sum(finding.severity == "error" for finding in of_hardware)
-    of_host = [*host_findings(machine), *given_findings(machine)]
+    of_host = [*host_findings(machine), *given_findings(machine), *unread_gpus(machine)]
     findings = [*of_hardware[:errors], *of_host, *of_hardware[errors:]]
     verdict = gate_verdict(findings, fatal=_DRAINING)
     worst = [f for f in findings if gate_verdict([f], fatal=_DRAINING) == verdict]

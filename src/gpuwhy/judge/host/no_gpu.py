@@ -266,3 +266,4 @@ _RULES: dict[str, Callable[[Machine, Card, str], Finding]] = {
     "gpu-failed": _failed,
     "timeout": _hung,
 }
+STATUSES = ("no-device", *_RULES)  # those that a probe gives a host with no GPU

@@ -9,7 +9,7 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from gpuwhy.facts.architectures import architecture_of, can_drive
@@ -59,6 +59,11 @@ _LSPCI = re.compile(
 )
 _LSPCI_ID = re.compile(r"(?:10de:|\bDevice )([0-9a-f]{4})\b", re.I)
 _LSPCI_NAME = re.compile(r"\b([GTA][A-Z]\d{3})[A-Z]{0,3}(?: \[([^\]]+)\])?")
+
+_COLUMN_HEADER = re.compile(r'"?(?:gpu.)?name"?', re.I)
+_COLUMN_END = re.compile(r"```|~~~|\S*[$#](?: |$)")  # a fence, or the shell's next prompt
+_PLAIN_NAME = re.compile(r"\w[\w ()-]{0,59}")
+_PROSE = re.compile(r"[,:] |[a-z][.!?:]$|.{80}")
 
 _CSV_DRIVER = re.compile(r"[3-9][0-9]{2}(?:\.[0-9]{1,3}){1,2}")
 _CSV_HEADER = re.compile(
@@ -141,14 +146,29 @@ def from_lspci(text: str) -> Iterator[Gpu]:
 
 def from_labelled(text: str) -> Iterator[Gpu]:
     """A bug report's own field, such as "GPU: RTX 4090", or a line that is just a name."""
-    has_header = re.search(r"(?m)^[> ]*name$", text)  # of a CSV with this one column
     for line in (*_LABELLED.finditer(text), *_ALONE.finditer(text)):
         for part in _AND.split(line[1]):
             loose = read_loosely(part) if _MODEL_NUMBER.fullmatch(part) else None
             if reading := read_name(part) or loose:
                 yield _gpu(reading.name)
-            elif has_header and line.re is _ALONE:
-                yield _gpu(part)
+
+
+def from_column(text: str) -> Iterator[Gpu]:
+    """A CSV of names alone. Without its header, the text must hold nothing else."""
+    lines = [line.lstrip("> ") for line in text.split("\n") if line.strip("> ")]
+    header = next((at for at, line in enumerate(lines) if _COLUMN_HEADER.fullmatch(line)), None)
+    if header is None:
+        names = [line.strip('"') for line in lines]
+        is_column = all(map(_PLAIN_NAME.fullmatch, names)) and any(
+            _ALONE.fullmatch(name) and read_name(name) for name in names
+        )
+    else:
+        rows = takewhile(lambda line: not _COLUMN_END.match(line), lines[header + 1 :])
+        names = [row.strip('"') for row in rows if not _COLUMN_HEADER.fullmatch(row)]
+        names = [name for name in names if _is_name(name) or not _PROSE.search(name)]
+        is_column = any(map(_is_name, names))
+    if is_column:
+        yield from map(_gpu, names)
 
 
 def csv_rows(text: str) -> Iterator[tuple[Gpu, str | None]]:

@@ -203,8 +203,10 @@ def _agree(one: Machine, other: Machine) -> bool:
 def _with_fallback(listed: list[Machine], text: str) -> list[Machine]:
     """The bus lists cards that CUDA may not use, and prose is loose, so both come last."""
     flat = re.sub(r"[ \t]+", " ", text)
-    for form in (forms.from_lspci, forms.from_labelled):
-        gpus = tuple(dict.fromkeys(map(_identify, form(flat))))
+    for form in (forms.from_lspci, forms.from_column, forms.from_labelled):
+        found = map(_identify, form(flat))
+        # A column has a row for each GPU, while the other forms may mention one twice.
+        gpus = tuple(found if form is forms.from_column else dict.fromkeys(found))
         if gpus and (not listed or _quality(gpus)[0]):
             return [report._replace(gpus=gpus) for report in listed or [_without_tool(flat)]]
     return listed
