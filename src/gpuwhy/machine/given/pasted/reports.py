@@ -23,7 +23,7 @@ from gpuwhy.model.wording import counted
 
 WHAT_TO_PASTE = (
     "paste the output of `gpuwhy probe --json`, `nvidia-smi`, `nvidia-smi -L`, "
-    "`python -m torch.utils.collect_env` or `lspci -nn`, or name the GPU with --gpu"
+    "`python -m torch.utils.collect_env` or `lspci -nn`, or name the GPU with `gpuwhy check --gpu`"
 )
 LONGEST = 4 << 20
 MOST_REPORTS = 100
@@ -203,8 +203,10 @@ def _agree(one: Machine, other: Machine) -> bool:
 def _with_fallback(listed: list[Machine], text: str) -> list[Machine]:
     """The bus lists cards that CUDA may not use, and prose is loose, so both come last."""
     flat = re.sub(r"[ \t]+", " ", text)
-    for form in (forms.from_lspci, forms.from_labelled):
-        gpus = tuple(dict.fromkeys(map(_identify, form(flat))))
+    for form in (forms.from_lspci, forms.from_column, forms.from_labelled):
+        found = map(_identify, form(flat))
+        # A column has a row for each GPU, while the other forms may mention one twice.
+        gpus = tuple(found if form is forms.from_column else dict.fromkeys(found))
         if gpus and (not listed or _quality(gpus)[0]):
             return [report._replace(gpus=gpus) for report in listed or [_without_tool(flat)]]
     return listed
@@ -272,10 +274,11 @@ def _note_on(gpu: Gpu) -> str | None:
         raise FormatError(
             f"{gpu.name!r} could be several GPUs: paste the output of "
             "`nvidia-smi --query-gpu=name,compute_cap,driver_version --format=csv`, "
-            "or use --gpu and --driver instead"
+            "or describe the machine with `gpuwhy check --gpu NAME --driver VERSION`"
         )
     return (
-        f"{gpu.name or gpu.pci_id} is a GPU that gpuwhy does not know; --gpu takes its capability"
+        f"{gpu.name or gpu.pci_id} is a GPU that gpuwhy does not know; "
+        "`gpuwhy check --gpu` takes its capability"
     )
 
 
