@@ -1,39 +1,63 @@
 """This checkout beside an earlier commit, on the work of the other benchmarks.
 
-    python -m benchmarks.earlier COMMIT [WORK...]
+    python -m benchmarks.earlier COMMIT_OR_CHECKOUT [WORK...]
 
-Both run in this interpreter, compiled, and take turns.
+Both run in this interpreter, compiled, and take turns. The works of ON_A_GPU run only when named.
 """
 
 from __future__ import annotations
 
 import compileall
+import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks import audit, explain, fleet
+from benchmarks import audit, explain, fleet, stacks
 from benchmarks.measure import Command, Cost, cost_of, median
 from tests.support.corpus import package, torch_site_packages
 
 ROOT = Path(__file__).parents[1]
 
 
-def works(folder: Path) -> Iterator[tuple[str, int, Command]]:
-    """Yields each work's name, its number of rounds, and its arguments."""
-    site, wheel = torch_site_packages(), package("torch-")
-    yield "environment", 15, ["--python", site.parents[2] / "bin/python", "--gpu", "H100"]
-    yield "library", 15, ["scan", site / "torch/lib/libtorch_cuda.so"]
-    yield "site-packages", 5, ["scan", site]
-    yield "wheel", 5, ["scan", wheel]
+def fleet_check(folder: Path) -> Command:
     (folder / "nodes.jsonl").write_text("".join(fleet.node_lines()))
-    yield "fleet", 3, ["check", wheel, "--machine", folder / "nodes.jsonl", "--json"]
+    return ["check", package("torch-"), "--machine", folder / "nodes.jsonl", "--json"]
+
+
+def long_log(folder: Path) -> Command:
     explain.write_log(str(folder / "train.log"))
-    yield "explain", 3, ["explain", folder / "train.log", "--log-only"]
+    return ["explain", folder / "train.log", "--log-only"]
+
+
+def image_audit(_: Path) -> Command:
     image = audit.large_image()
-    yield "audit", 1, ["audit", image, "--policy", image / "policy.toml"]
+    return ["audit", image, "--policy", image / "policy.toml"]
+
+
+def check_of(python: Path) -> Command:
+    return ["--python", python, "--gpu", "H100"]
+
+
+# Each work's number of rounds, and what makes its arguments, given a folder for its files.
+Works = dict[str, tuple[int, Callable[[Path], Command]]]
+WORKS: Works = {
+    "environment": (15, lambda _: check_of(torch_site_packages().parents[2] / "bin/python")),
+    "vllm": (5, lambda _: check_of(stacks.vllm_python())),
+    "library": (15, lambda _: ["scan", torch_site_packages() / "torch/lib/libtorch_cuda.so"]),
+    "site-packages": (5, lambda _: ["scan", torch_site_packages()]),
+    "wheel": (5, lambda _: ["scan", package("torch-")]),
+    "fleet": (3, fleet_check),
+    "explain": (3, long_log),
+    "audit": (1, image_audit),
+}
+ON_A_GPU: Works = {
+    "probe": (50, lambda _: ["probe", "--json"]),
+    "own-environment": (15, lambda _: ["--python", sys.executable]),
+    "shim": (5, lambda _: ["shim", "run", "true"]),
+}
 
 
 def compare(sources: list[Path], rounds: int, arguments: Command) -> list[Cost]:
@@ -43,28 +67,35 @@ def compare(sources: list[Path], rounds: int, arguments: Command) -> list[Cost]:
         costs = []
         for source in sources:
             with tempfile.TemporaryDirectory() as cache:
-                env = {"PYTHONPATH": str(source), "GPUWHY_CACHE_DIR": cache}
+                path = os.pathsep.join(filter(None, [str(source), os.environ.get("PYTHONPATH")]))
+                env = {"PYTHONPATH": path, "GPUWHY_CACHE_DIR": cache}
                 command = [sys.executable, "-m", "gpuwhy", *arguments]
                 costs += [cost_of(command, good=(0, 1), env=env) for _ in range(2)]
         runs.append(costs)
     return [median(costs) for costs in zip(*runs[1:], strict=True)]
 
 
-def main(commit: str, *chosen: str) -> None:
+def source_of(earlier: str, folder: Path) -> Path:
+    if Path(earlier, "src").is_dir():
+        return Path(earlier, "src").resolve()
+    archive = subprocess.check_output(["git", "archive", earlier, "src"], cwd=ROOT)
+    subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+    return folder / "src"
+
+
+def main(earlier: str, *chosen: str) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        archive = subprocess.check_output(["git", "archive", commit, "src"], cwd=ROOT)
-        subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
-        sources = [folder / "src", ROOT / "src"]
+        sources = [source_of(earlier, folder), ROOT / "src"]
         for source in sources:
             compileall.compile_dir(source, quiet=1)
-        for work, rounds, arguments in works(folder):
-            if work in (chosen or [work]):
-                costs = compare(sources, rounds, arguments)
-                for state, then, now in zip(("empty", "full"), costs[:2], costs[2:], strict=True):
-                    times = f"{then.seconds:.3f} s, now {now.seconds:.3f} s"
-                    ratio = now.seconds / then.seconds
-                    print(f"{work}, {state} cache: {times}; ratio {ratio:.2f}", flush=True)
+        for work in chosen or WORKS:
+            rounds, arguments_in = (WORKS | ON_A_GPU)[work]
+            costs = compare(sources, rounds, arguments_in(folder))
+            for state, then, now in zip(("empty", "full"), costs[:2], costs[2:], strict=True):
+                times = f"{then.seconds:.3f} s, now {now.seconds:.3f} s"
+                ratio = now.seconds / then.seconds
+                print(f"{work}, {state} cache: {times}; ratio {ratio:.2f}", flush=True)
 
 
 if __name__ == "__main__":

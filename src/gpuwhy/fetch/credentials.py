@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+import json
 import netrc
 import os
 import subprocess
@@ -11,7 +12,6 @@ from dataclasses import dataclass
 from itertools import takewhile
 from urllib.parse import quote, unquote, urlsplit
 
-from gpuwhy.formats.text import decode_text, decode_utf8
 from gpuwhy.model.errors import cause_of
 
 Origin = tuple[str, str, int]
@@ -46,7 +46,7 @@ class Netrc:
     """The user's netrc file. As for pip, a bad one matters only once a server asks for a login."""
 
     logins: dict[str, Login]  # by host
-    text: str = ""
+    in_utf8: bytes | None = None  # its content, if it was saved in another form
     problem: str | None = None
 
 
@@ -106,9 +106,11 @@ def _read_netrc() -> Netrc:
     for path in [named] if named else ["~/.netrc", "~/_netrc"]:
         try:
             with open(os.path.expanduser(path), "rb") as file:
-                text = _netrc_text(file.read())
+                data = file.read()
+            # A password misleads a guess by language, so this goes by the first bytes alone.
+            text = data.decode(json.detect_encoding(data), "replace")
             parsed = netrc.netrc(os.devnull)  # its constructor takes no text, and no encoding
-            parsed._parse(path, io.StringIO(text), False)  # type: ignore[attr-defined]
+            parsed._parse(path, io.StringIO(text, None), False)  # type: ignore[attr-defined]
         except FileNotFoundError:
             continue
         except OSError as error:
@@ -118,16 +120,9 @@ def _read_netrc() -> Netrc:
             problem = problem or f"{path} was not used: it is not in the netrc format"
         else:
             rows = parsed.hosts.items()
-            return Netrc(
-                {host.lower(): (row[0] or row[1] or "", row[2]) for host, row in rows}, text
-            )
+            logins = {host.lower(): (row[0] or row[1] or "", row[2]) for host, row in rows}
+            return Netrc(logins, None if text.encode() == data else text.encode())
     return Netrc({}, problem=problem)
-
-
-def _netrc_text(data: bytes) -> str:
-    """Returns valid UTF-8 as such, since a random password can mislead a guess at the encoding."""
-    text = decode_utf8(data)
-    return decode_text(data) if "\0" in text or "\N{REPLACEMENT CHARACTER}" in text else text
 
 
 def _ask_keyring(service: str, user: str) -> str | None:

@@ -1,6 +1,9 @@
 """Who decides a verdict, and how a fault reaches those that use its package."""
 
+import json
 import re
+import subprocess
+import sys
 import time
 
 import pytest
@@ -382,3 +385,16 @@ def test_many_packages_are_each_read_for_their_own_imports(venv):
     time.sleep(0.06)  # only files that have settled are read in several processes
     failing = [name for name, verdict in verdicts(venv.check()).items() if verdict != "runs"]
     assert failing == ["app2", "app7"]
+
+
+def test_what_children_read_of_many_packages_counts(venv):
+    venv.install("numpy", "2.1.0", {"numpy/__init__.py": "x = 1"})
+    for number in range(8):
+        more = {f"app{number}/__init__.py": "import absent" * (number == 5) + "\nfrom . import _C"}
+        venv.app(f"app{number}", data=NUMPY_1 * (number == 1), more=more)
+    time.sleep(0.06)
+    # A process of its own, as one with several threads is never forked.
+    command = [sys.executable, "-m", "gpuwhy", "--python", venv.prefix, "--gpu", "H100", "--json"]
+    done = subprocess.run([*command, "--no-cache"], capture_output=True)
+    packages = json.loads(done.stdout)["results"][0]["packages"]
+    assert [each["name"] for each in packages if each["verdict"] == "fails"] == ["app1", "app5"]

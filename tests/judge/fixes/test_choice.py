@@ -167,6 +167,20 @@ def test_conda_is_told_to_keep_its_companions():
     assert "'pytorch=*=cuda*' torchvision " in fixes("cpu-only-build", packages)[0].command
 
 
+@pytest.mark.parametrize(
+    ("shell", "driver", "start"),
+    [
+        ("posix", "580", "CONDA_OVERRIDE_CUDA=13.0 conda install "),
+        ("posix", None, "CONDA_OVERRIDE_CUDA=13.0 conda install "),  # the last driver for Pascal
+        ("cmd", "580", 'set "CONDA_OVERRIDE_CUDA=13.0"\nconda install '),
+    ],
+)
+def test_conda_is_told_the_driver_of_another_machine(shell, driver, start):
+    conda, terminal = (package("pytorch 2.9.1", installer="conda"),), Terminal(shell=shell)
+    options = {"driver": driver, "terminal": terminal._replace(elsewhere=True)}
+    assert fixes("cpu-only-build", conda, **options)[0].command.startswith(start)
+
+
 def test_each_installer_and_shell():
     cpu = package("torch 2.9.1", build="2.9.1+cpu")
     by_uv = fixes("cpu-only-build", (cpu._replace(installer="uv"),))[0].command

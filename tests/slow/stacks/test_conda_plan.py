@@ -197,6 +197,7 @@ def test_plan_gives_both_packages_a_build_for_cuda_12(history, cuda, shell, tmp_
     publish(tmp_path)
     create(shell, prefix, history)
     for command in planned_commands(shell, prefix):
+        assert command.startswith("CONDA_OVERRIDE_CUDA=12.4 ")
         shell(command, cuda=cuda)
     assert builds_in(prefix) == {"pytorch": "cuda129", "torchvision": "cuda129"}
     assert check(shell, prefix, code=0)["verdict"] == "runs"

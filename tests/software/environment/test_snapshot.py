@@ -35,6 +35,19 @@ def test_the_second_check_gathers_nothing_and_gives_the_same(lacking, tmp_path, 
     assert lacking.check() == lacking.check(cache=False)
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="there typing compiles none")
+def test_the_second_check_compiles_no_annotation(venv, tmp_path, monkeypatch):
+    monkeypatch.setenv("GPUWHY_CACHE_DIR", str(tmp_path / "cache"))
+    settle(venv.torch())
+    code = (
+        "import gc, sys, typing, gpuwhy; gpuwhy.check(python=sys.argv[1], gpus='H100');"
+        "print(sum(type(each) is typing.ForwardRef for each in gc.get_objects()))"
+    )
+    command = [sys.executable, "-c", code, venv.prefix]
+    first, second = (int(subprocess.check_output(command)) for _ in range(2))
+    assert (first > 0, second) == (True, 0)
+
+
 def test_a_library_that_appears_where_the_loader_looked_is_seen(lacking):
     write(lacking.site, {"app/lib/libmine.so": shared()})
     assert lacking.check().verdict == "runs"

@@ -195,9 +195,8 @@ def _by_name(wanted: Iterable[Wanted]) -> list[Wanted]:
 
 def _about_extras(path: str, optional: Sequence[str]) -> list[str]:
     names = ", ".join(optional)
-    return [f"{public(path)} has extras or groups that `check --extra` would add: {names}"] * bool(
-        names
-    )
+    note = f"{public(path)} has extras or groups that `check --extra` would add: {names}"
+    return [note] if names else []
 
 
 def _add_lock(

@@ -120,9 +120,9 @@ def _inputs(job: Job, indexes: Indexes, logins: Credentials, folder: Path) -> li
 
 def _netrc(logins: Credentials, folder: Path) -> dict[str, str]:
     """Returns the variable that gives uv the user's netrc in UTF-8 with no BOM, as it needs."""
-    if not logins.netrc.text:
+    if logins.netrc.in_utf8 is None:
         return {}
-    (folder / "netrc").write_text(logins.netrc.text, encoding="utf-8")
+    (folder / "netrc").write_bytes(logins.netrc.in_utf8)
     return {"NETRC": str(folder / "netrc")}
 
 
