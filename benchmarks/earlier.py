@@ -44,7 +44,7 @@ def check_of(python: Path) -> Command:
 # Each work's number of rounds, and what makes its arguments, given a folder for its files.
 Works = dict[str, tuple[int, Callable[[Path], Command]]]
 WORKS: Works = {
-    "environment": (15, lambda _: check_of(torch_site_packages().parents[2] / "bin/python")),
+    "environment": (60, lambda _: check_of(torch_site_packages().parents[2] / "bin/python")),
     "vllm": (5, lambda _: check_of(stacks.vllm_python())),
     "library": (15, lambda _: ["scan", torch_site_packages() / "torch/lib/libtorch_cuda.so"]),
     "site-packages": (5, lambda _: ["scan", torch_site_packages()]),

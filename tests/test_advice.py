@@ -114,9 +114,12 @@ def test_shared_advice_fits_the_command_that_prints_it(line, cli):
     assert wrong_options(run.out + run.err, line.split()[0]) == set()
 
 
-@pytest.mark.parametrize("folder", ["fetch", "machine/fleet", "machine/given/pasted"])
-def test_code_that_unlike_commands_share_names_no_bare_option(folder):
-    paths = (SOURCE / folder).rglob("*.py")
+@pytest.mark.parametrize(
+    "code", ["fetch/**/*", "machine/fleet/**/*", "machine/given/pasted/**/*", "judge/check"]
+)
+def test_code_that_unlike_commands_share_names_no_bare_option(code):
+    paths = list(SOURCE.glob(f"{code}.py"))
+    assert paths
     sentences = (text for path in paths for text in texts_in(path) if text.count(" ") > 1)
     unquoted = (re.sub("`.*?`", "", text) for text in sentences)
     assert [text for text in unquoted if wrong_options(text) & options_of("check")] == []

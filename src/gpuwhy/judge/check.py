@@ -147,7 +147,7 @@ def _no_gpu(machine: Machine, gpu: Gpu, of_host: list[Finding]) -> list[Finding]
         return []
     else:
         message = machine.reason or "this machine names no GPU"
-    fix = Fix(text="name the GPU or its capability with --gpu")
+    fix = Fix(text="name the GPU or its capability with `gpuwhy check --gpu`")
     return [
         Finding(
             code="unknown-gpu", severity="warning", verdict="unknown", message=message, fixes=(fix,)
