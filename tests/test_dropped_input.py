@@ -32,6 +32,7 @@ TABLE = "Package Version\n------- -------\nalpha   1.0\n"
         "name\nNVIDIA H200\nNVIDIA Zorg 9\n",
         "name\nNVIDIA H200\nZorg\n",
         '"Name"\r\n"Zorg 9"\r\n"H200"\r\n',
+        'name\n"Zorg 9, second edition"\nH200\n',
         "NVIDIA H200\nZorg 9\n",
         f"n1: {H200}n2 Tesla Zorg, 580.178.04\n",
     ],

@@ -164,8 +164,8 @@ def from_column(text: str) -> Iterator[Gpu]:
         )
     else:
         rows = takewhile(lambda line: not _COLUMN_END.match(line), lines[header + 1 :])
-        names = [row.strip('"') for row in rows if not _COLUMN_HEADER.fullmatch(row)]
-        names = [name for name in names if _is_name(name) or not _PROSE.search(name)]
+        cells = (row for row in rows if row[0] == '"' or _is_name(row) or not _PROSE.search(row))
+        names = [cell.strip('"') for cell in cells if not _COLUMN_HEADER.fullmatch(cell)]
         is_column = any(map(_is_name, names))
     if is_column:
         yield from map(_gpu, names)
