@@ -48,10 +48,10 @@ WORKS: Works = {
     "vllm": (5, lambda _: check_of(stacks.vllm_python())),
     "library": (15, lambda _: ["scan", torch_site_packages() / "torch/lib/libtorch_cuda.so"]),
     "site-packages": (5, lambda _: ["scan", torch_site_packages()]),
-    "wheel": (5, lambda _: ["scan", package("torch-")]),
-    "fleet": (3, fleet_check),
+    "wheel": (15, lambda _: ["scan", package("torch-")]),
+    "fleet": (9, fleet_check),
     "explain": (3, long_log),
-    "audit": (1, image_audit),
+    "audit": (4, image_audit),
 }
 ON_A_GPU: Works = {
     "probe": (50, lambda _: ["probe", "--json"]),
