@@ -84,6 +84,29 @@ def test_a_signal_ends_a_wait_and_leaves_no_file(number, target, tmp_path, monke
     assert list((tmp_path / "tmp").iterdir()) == []
 
 
+def test_an_object_that_a_signal_left_half_made_prints_no_traceback():
+    script = """
+import signal
+from gpuwhy.cli.signals import Interrupted, end_on_signals
+
+class Response:
+    def __init__(self):
+        signal.raise_signal(signal.SIGTERM)
+        self.file = open("/dev/null")
+
+    def __del__(self):
+        self.file.close()
+
+end_on_signals()
+try:
+    Response()
+except Interrupted as stop:
+    raise SystemExit(stop.args[0])
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (143, "")
+
+
 @pytest.mark.parametrize("mark", ["::error::planted", "##vso[task.complete]", "##[error]"])
 def test_no_name_starts_a_line_as_a_ci_command(mark, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

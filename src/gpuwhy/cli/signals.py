@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import os
 import signal
+import sys
 
 GRACE_SECONDS = 2  # for the unwinding, which would otherwise wait for threads on the network
 
@@ -27,6 +28,7 @@ def _unwind(number: int, frame: object) -> None:
 
     for again in (signal.SIGINT, signal.SIGTERM):  # `timeout` signals both us and our group
         signal.signal(again, signal.SIG_IGN)
+    sys.unraisablehook = lambda _: None  # an object left half made fails as it is freed
     deadline = threading.Timer(GRACE_SECONDS, _leave, [128 + number])
     deadline.daemon = True
     deadline.start()
