@@ -60,7 +60,7 @@ def test_tags_are_ranked_as_packaging_orders_them(minor):
         (
             "demo==1.0",
             {"platform": "windows"},
-            r"1.0 has wheels for linux-x86_64 \(see .*--platform",
+            r"1.0 has wheels for linux-x86_64 \(see `gpuwhy check --platform`\)",
         ),
         ("demo==1.0", {"python_version": "3.9"}, "no wheel for Python 3.9 on linux-x86_64.* cp311"),
         ("demo==7", {}, "no such version; the newest are 1.0, 2.0$"),

@@ -266,4 +266,5 @@ _RULES: dict[str, Callable[[Machine, Card, str], Finding]] = {
     "gpu-failed": _failed,
     "timeout": _hung,
 }
-STATUSES = ("no-device", *_RULES)  # those that a probe gives a host with no GPU
+# Those that a probe gives a host with no GPU. To read them from MachineStatus would load `typing`.
+STATUSES = ("no-device", *_RULES)
